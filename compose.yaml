@@ -2,7 +2,10 @@ services:
   pairsbot:
     build: .
     restart: unless-stopped
-    env_file: .env
+    # Read when the container is made: after a change run `docker compose up -d`, not `restart`.
+    env_file:
+      - path: .env
+        format: raw # or Compose would expand a $ in a password
     environment:
       # Inside the container the dashboard listens on every address, so it has a token. To see it:
       #   docker compose exec pairsbot cat state/dashboard.token

@@ -1,5 +1,6 @@
 """Every setting, with its default and its meaning. The docs and `init` are made from this file."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -29,6 +30,14 @@ DRAFT = "draft"
 
 def _split_commas(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _split_addresses(value: Any) -> Any:
+    """An address may hold commas, as between recipients. One ends it only before a new scheme."""
+    if not isinstance(value, str):
+        return value
+    parts = re.sub(r",(?=[A-Za-z][A-Za-z0-9]{0,31}:/)", " ", value).split()
+    return [address for part in parts if (address := part.strip(","))]
 
 
 def _rule_name(text: str) -> str:
@@ -254,7 +263,7 @@ class AlpacaSettings(Section):
 class AlertSettings(Section):
     """Where alerts go. These addresses are secrets: prefer PAIRSBOT_ALERTS__URLS in `.env`."""
 
-    urls: Annotated[tuple[SecretStr, ...], Listed] = ()
+    urls: Annotated[tuple[SecretStr, ...], BeforeValidator(_split_addresses)] = ()
     """Apprise addresses, such as "ntfys://my-topic" or "tgram://TOKEN/CHAT"."""
     heartbeat_url: SecretStr | None = None
     """Fetched every five minutes while the bot is healthy, for an outside monitor."""

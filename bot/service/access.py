@@ -19,7 +19,7 @@ class Access:
     @classmethod
     def of(cls, settings: DashboardSettings, folder: Path) -> Self:
         """Refuses settings that would let another machine in without a token."""
-        token = settings.token.get_secret_value() if settings.token else None
+        token = settings.token.get_secret_value().strip() if settings.token else None
         if not token and settings.token_file is not None:
             token = _token_in(folder / settings.token_file)
         if not token and (settings.names or not _is_loopback(settings.host)):
@@ -53,13 +53,15 @@ def _is_loopback(host: str) -> bool:
 
 
 def _token_in(path: Path) -> str:
-    """A missing or empty file gets a new token, which only its owner may read."""
+    """A missing or blank file gets a new token, which only its owner may read."""
     try:
-        if not path.exists() or not path.stat().st_size:
+        token = path.read_text(encoding="utf-8-sig").strip() if path.exists() else ""
+        if not token:
+            token = secrets.token_urlsafe(24)
             path.touch(mode=0o600)
             path.chmod(0o600)
-            path.write_text(f"{secrets.token_urlsafe(24)}\n", encoding="utf-8")
-        return path.read_text(encoding="utf-8-sig").strip()
+            path.write_text(f"{token}\n", encoding="utf-8")
+        return token
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise InputError(f"cannot use dashboard.token_file {path}: {cause}") from None
