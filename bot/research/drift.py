@@ -17,9 +17,11 @@ from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.research.replay import simulate
 from bot.store.store import Store
+from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import Strategy, days_needed
 
 
+@fresh_rules()
 def drift(store: Store, prices: Any) -> dict[str, Any]:
     """Replay `prices` under the store's latest settings, in the universe that it had."""
     first, last = _period(store)
@@ -70,6 +72,7 @@ def _stored_settings(store: Store) -> Settings:
     return as_settings(standing.settings | money | {"universe.symbols": []})
 
 
+@fresh_rules()
 def prices_needed(store: Store) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
     first, last = _period(store)

@@ -18,6 +18,7 @@ from bot.core.session import Session, moment, next_weekday
 from bot.core.settings import Settings
 from bot.research.output import check_output, write_output
 from bot.store.store import memory_store
+from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import Strategy
 from bot.trading.agenda import Due
 from bot.trading.desk import Desk
@@ -33,6 +34,7 @@ SILENT = structlog.wrap_logger(
 ).bind()
 
 
+@fresh_rules()
 def replay(
     prices: Any,
     settings: Settings | Mapping[str, Any] | None = None,
@@ -40,7 +42,7 @@ def replay(
     start: date | str | None = None,
     end: date | str | None = None,
     membership: str | Path | pd.DataFrame | None = None,
-    benchmark: str | Path | None = None,
+    benchmark: Any = None,
     out: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Results:

@@ -10,10 +10,12 @@ from bot.core.errors import InputError
 from bot.core.session import moment, next_weekday
 from bot.core.settings import Settings
 from bot.strategy.funnel import why_empty
+from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import eligible, refuse_missing
 
 
+@fresh_rules()
 def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> dict[str, Any]:
     """The reset on the morning of `day`: by default, the one after the last close."""
     tape, strategy = scenario.tape, Strategy(settings)

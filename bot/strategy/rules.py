@@ -3,15 +3,19 @@
 import math
 import pkgutil
 import runpy
+import threading
 import traceback
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from bot.core.errors import InputError
 from bot.core.settings import SignalSettings
 from bot.stats.reversion import Thresholds, bertram, passage_mode, zeng_lee
 from bot.strategy.reading import Reading
+from bot.strategy.rule_source import refresh
 
 
 class Rule:
@@ -141,21 +145,52 @@ RULES: dict[str, type[Rule]] = {
 }
 
 
-@cache
+class LoadedRule(NamedTuple):
+    kind: type[Rule]
+    digest: str  # of the user's source, as it was loaded
+
+
+_KEPT: dict[str, LoadedRule] = {}  # for the life of the process, as a daemon needs
+_FRESH: ContextVar[dict[str, LoadedRule]] = ContextVar("rules")
+_LOADING = threading.RLock()
+
+
+@contextmanager
+def fresh_rules() -> Iterator[None]:
+    """Within the outermost of these blocks, each user's rule is loaded once more from its files."""
+    token = _FRESH.set(_FRESH.get({}))
+    try:
+        yield
+    finally:
+        _FRESH.reset(token)
+
+
 def rule_class(name: str) -> type[Rule]:
     """A built-in rule, or a user's: `file.py:Class` or `package.module:Class`."""
+    return loaded_rule(name).kind
+
+
+def loaded_rule(name: str) -> LoadedRule:
+    loaded = _FRESH.get(_KEPT)
+    if name not in loaded:
+        with _LOADING:
+            loaded[name] = _load(name)
+    return loaded[name]
+
+
+def _load(name: str) -> LoadedRule:
     source, _, class_name = name.rpartition(":")
     if not source:
-        return RULES[name]
+        return LoadedRule(RULES[name], "")
     try:
-        is_file = source.endswith(".py")
+        digest, is_file = refresh(source), source.endswith(".py")
         found = runpy.run_path(source).get(class_name) if is_file else pkgutil.resolve_name(name)
     except Exception as error:  # the user's own code may raise anything
         raise InputError(f"signal.rule = {name!r} cannot be loaded: {error!r}") from error
     if not (isinstance(found, type) and issubclass(found, Rule)):
         raise InputError(f"signal.rule = {name!r}: {source} has no such subclass of bot.Rule")
     guards = {method: _guarded(name, getattr(found, method), read) for method, read in ANSWERS}
-    return type(class_name, (found,), guards)
+    return LoadedRule(type(class_name, (found,), guards), digest)
 
 
 def _two_numbers(answer: Any) -> tuple[float, float]:

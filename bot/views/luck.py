@@ -1,13 +1,13 @@
 """Whether a track record shows anything beyond luck, and what else may flatter it."""
 
 import math
+from collections.abc import Mapping
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bot.core.records import Standing
 from bot.stats import performance
 from bot.stats.arrays import Floats
 from bot.store import queries
@@ -64,28 +64,30 @@ def judge(returns: Floats) -> dict[str, Any]:
     }
 
 
-def is_synthetic(standing: Standing) -> bool:
-    return standing.source["prices"].startswith("SYNTHETIC")
-
-
 def flattery(store: Store) -> list[str]:
-    """What the prices themselves do to a simulation's results."""
     standing = store.journal.standing()
-    if standing.mode == "paper":
-        return []
-    if is_synthetic(standing):
+    return [] if standing.mode == "paper" else bias_warnings(standing.source, coverage(store))
+
+
+def coverage(store: Store) -> float:
+    """The share of the eligible stocks that had enough prices, over all resets."""
+    funnels = queries.funnels(store).values()
+    members = sum(funnel["eligible"] for funnel in funnels)
+    return sum(funnel["with_history"] for funnel in funnels) / members if members else 1.0
+
+
+def bias_warnings(source: Mapping[str, str], covered: float) -> list[str]:
+    """What the prices themselves do to a simulation's results."""
+    if source["prices"].startswith("SYNTHETIC"):
         return ["the prices are synthetic, with planted pairs: this says nothing of real returns"]
-    if standing.source["universe"] == "all symbols in the prices":
+    if source["universe"] == "all symbols in the prices":
         return [
             "no --membership was given: if the prices lack stocks that later failed or were "
             "bought, survivorship flatters these results"
         ]
-    funnels = queries.funnels(store).values()
-    members = sum(funnel["eligible"] for funnel in funnels)
-    priced = sum(funnel["with_history"] for funnel in funnels)
-    if priced < FULL_COVERAGE * members:
+    if covered < FULL_COVERAGE:
         return [
-            f"only {priced / members:.0%} of the members had enough prices: if the others are "
+            f"only {covered:.0%} of the members had enough prices: if the others are "
             "those that later failed or were bought, survivorship flatters these results"
         ]
     return []

@@ -29,9 +29,21 @@ class Findings(NamedTuple):
 
 def verdict_in_words(summary: Mapping[str, Any]) -> str:
     level = f"at the {summary['level']:.0%} level"
-    if summary["skill"]:
-        return f"Skill shown {level}: the result holds out of sample and after deflation."
-    return f"No skill shown {level}: this result may be luck."
+    if not summary["skill"]:
+        return f"No skill shown {level}: this result may be luck."
+    doubt = " The prices may flatter it: see the notes." if summary["warnings"] else ""
+    if not summary["after_costs"]:
+        return f"Beyond luck {level}, but only with free fills: try it with costs.{doubt}"
+    return f"Skill shown {level}: the result holds out of sample and after deflation.{doubt}"
+
+
+def costs_in_words(summary: Mapping[str, Any]) -> str:
+    def span(values: list[float]) -> str:
+        return " to ".join(f"{value:g}" for value in sorted({min(values), max(values)}))
+
+    costs = summary["costs"]
+    borrow = span([100 * rate for rate in costs["borrow_rate"]])
+    return f"{span(costs['fill_bps'])} basis points a fill, and {borrow}% a year to borrow"
 
 
 def headlines(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -39,13 +51,15 @@ def headlines(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         return number(summary[name], pattern)
 
     best, since = summary["best"], summary["periods"][0]["first_date"]
+    basis = "after costs" if summary["after_costs"] else "with free fills"
     return [
         (
             "Walk-forward Sharpe",
             f"{show('walk_forward_sharpe')}, standard error {show('walk_forward_sharpe_error')}; "
-            f"return {show('walk_forward_total_return', '+.1%')} since {since}, after costs",
+            f"return {show('walk_forward_total_return', '+.1%')} since {since}, {basis}",
         ),
-        ("Verdict", verdict_in_words(summary)),
+        ("Verdict", summary["verdict"]),
+        ("Costs", costs_in_words(summary)),
         ("Best in hindsight", f"Sharpe {number(best['sharpe'], '.2f')} with {_values(best)}"),
         (
             "Deflated Sharpe",
@@ -55,6 +69,7 @@ def headlines(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("Overfit probability", f"{show('overfit_probability')}; noise gives about 0.5"),
         ("Trials", f"{summary['trials']}, of which {summary['failed']} failed"),
         ("Prices", summary["source"]["prices"]),
+        ("Universe", summary["source"]["universe"]),
         ("Period", f"{summary['first_date']} to {summary['last_date']}, {summary['days']} days"),
     ]
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bot.views.charts import MUTED, Figure, bars, figure, heatmap, line
 from bot.views.pages import render_page
-from bot.views.sweep import Findings, period_rows, trial_rows, verdict_in_words
+from bot.views.sweep import Findings, costs_in_words, period_rows, trial_rows
 
 TRIALS_SHOWN = 200
 HEAT_MAPS = 15  # every two of six settings
@@ -20,7 +20,7 @@ def sweep_report(findings: Findings) -> str:
     return render_page(
         "sweep.html",
         summary=findings.summary,
-        verdict=verdict_in_words(findings.summary),
+        costs=costs_in_words(findings.summary),
         growth=_growth(findings.walk_forward),
         by_period=_by_period(findings),
         heat_maps={" and ".join(a): _heat_map(trials, *a) for a in islice(axes, HEAT_MAPS)},

@@ -2,26 +2,31 @@
 
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import time
 import tomllib
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
+from rich.console import Console
 
 from bot.brokers.simulated.scenario import Scenario
 from bot.core.config import as_settings, load_settings
 from bot.core.errors import InputError
 from bot.market.synthetic import synthetic_market
 from bot.research.replay import replay
-from bot.research.sweep import folder, sharing
+from bot.research.sweep import folder, keys, sharing
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
 from bot.strategy import strategy
+from bot.views.sweep import sweep_view
 from tests.support.command import wait_for
 
 PRICES = synthetic_market(stocks=24, days=200, pairs=8, breaking=0).prices
@@ -133,10 +138,120 @@ def test_only_whole_trials_of_the_same_prices_and_settings_are_resumed(tmp_path)
         assert resumed(base=BASE | {"signal.rule": rule(tmp_path / "rule.py", body)}) == 0
 
 
-def test_narrowing_the_grid_does_not_undo_the_deflation(tmp_path):
-    run(out=tmp_path)
-    narrow = ["signal.entry=1,2", "signal.max_days=5"]
-    assert run(narrow, out=tmp_path).summary["lucky_sharpe"] > run(narrow).summary["lucky_sharpe"]
+def test_running_the_winner_again_does_not_undo_the_deflation(tmp_path, monkeypatch):
+    whole = run(out=tmp_path).summary
+    winner = [f"{name}={value}" for name, value in whole["best"]["values"].items()]
+    for engine, resumed in [(keys.ENGINE, 1), ("edited", 0)]:
+        monkeypatch.setattr(keys, "ENGINE", engine)
+        again = run(winner, out=tmp_path).summary
+        assert (again["resumed"], again["earlier_trials"]) == (resumed, 5)
+        for name in ("lucky_sharpe", "deflated_sharpe", "skill"):
+            assert again[name] == pytest.approx(whole[name])
+    later = run(winner, out=tmp_path, start=PRICES.close.index[101].date()).summary
+    assert later["earlier_trials"] == 6 and later["lucky_sharpe"] > 0
+
+
+def test_an_edit_of_the_engine_changes_a_trials_key(tmp_path):
+    shutil.copytree(Path(keys.__file__).parents[2], tmp_path / "bot")
+    code = "import bot; from bot.research.sweep.keys import *; print(trial_key(bot.Settings()))"
+
+    def key():
+        return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+
+    assert key().strip() == keys.trial_key(as_settings(None))
+    with (tmp_path / "bot/stats/reversion.py").open("a", encoding="utf-8") as file:
+        file.write("EDITED = True\n")
+    assert key().strip() != keys.trial_key(as_settings(None))
+
+
+@pytest.mark.parametrize(("name", "jobs"), [("own.rule:Mine", 2), ("own/rule.py:Mine", 1)])
+def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
+    tmp_path, monkeypatch, request, name, jobs
+):
+    def write(factor, level):
+        source = "import bot\nfrom own.helper import LEVEL\nclass Mine(bot.Rule):\n"
+        source += f" def entry(self, reading): return {factor} * LEVEL\n"
+        for file, text in {"rule.py": source, "helper.py": f"LEVEL = {level}\n"}.items():
+            Path("own", file).write_text(text, encoding="utf-8")
+            os.utime(Path("own", file), (1e9, 1e9))  # as with edits within one second
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    request.addfinalizer(lambda: sys.modules.pop("own"))
+    Path("own").mkdir()
+    write(1, 1)
+    base, grid = BASE | {"signal.rule": name}, ["signal.max_days=5,40"]
+    daemon = strategy.Strategy(as_settings(base))
+    for number, (factor, level) in enumerate([(1, 1), (2, 1), (1, 3)]):
+        write(factor, level)
+        expected = replay(PRICES, BASE | {"signal.entry": factor * level}).summary["orders_hash"]
+        found = run(grid, base=base, out=tmp_path / "out", jobs=jobs)
+        assert (found.summary["resumed"], found.trials["orders_hash"][1]) == (0, expected)
+        assert found.summary["earlier_trials"] == 2 * number
+        assert replay(PRICES, base).summary["orders_hash"] == expected
+    assert run(grid, base=base, out=tmp_path / "out").summary["resumed"] == 2
+    assert daemon.rule_for(daemon.terms).entry(None) == 1
+
+
+@pytest.mark.parametrize("bps", [0, 5])
+def test_every_view_states_the_costs_and_a_replays_warnings(tmp_path, bps):
+    prices = synthetic_market(0, stocks=16, days=600, pairs=8, breaking=0).prices
+    base = {"selection.formation_days": 150, "signal.entry": 1, "costs.fill_bps": bps}
+    findings = run(["signal.max_days=5,20"], prices, base, out=tmp_path, periods=8)
+    summary, warning = findings.summary, replay(PRICES, base).summary["notes"][-1]
+    assert summary["skill"] and summary["after_costs"] == bool(bps)
+    assert summary["costs"] == {"fill_bps": [bps], "borrow_rate": [0.003]}
+    assert "survivorship" in warning and summary["warnings"] == [warning]
+    console = Console(width=300, record=True)
+    console.print(sweep_view(findings))
+    for shown in (console.export_text(), (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert warning in shown and f"{bps} basis points a fill, and 0.3% a year" in shown
+        assert ("Skill shown" in shown) == bool(bps)
+        assert bps or "after costs" not in shown
+
+
+def test_members_without_prices_are_warned_of_on_resuming_too(tmp_path):
+    symbols = [*PRICES.close.columns, *(f"GONE{n}" for n in range(8))]
+    members = pd.DataFrame({"symbol": symbols, "start_date": "2000-01-03", "end_date": ""})
+    settings = as_settings(BASE)
+    trials = plan_trials(settings, parse_grid(["signal.entry=2"]), None, 0)
+    scenario = Scenario.load(PRICES, membership=members)
+    for _ in range(2):
+        found = sweep(lambda: scenario, settings, trials, periods=4, out=tmp_path)
+        assert found.summary["notes"][-1].startswith("only 75% of the members")
+
+
+@pytest.mark.parametrize("account", [{"account.cash": 25_000}, {"account.capital": 25_000}])
+def test_the_config_trades_the_sweeps_size_on_a_larger_account(tmp_path, account):
+    best = run(["signal.entry=1,2"], base=BASE | account, out=tmp_path).summary["best"]
+    same = replay(PRICES, load_settings(tmp_path / "best.toml"))
+    assert same.summary["orders_hash"] == best["orders_hash"]
+    larger = load_settings(tmp_path / "best.toml", overrides={"account.cash": 100_000})
+    traded = [(r.orders.qty * r.orders.price).sum() for r in (same, replay(PRICES, larger))]
+    assert traded[1] == pytest.approx(traded[0], rel=0.02)
+
+
+def test_pinning_the_capital_changes_no_share_of_a_replay(tmp_path):
+    base = BASE | {"account.cash": 10_000_000}  # where rounding to whole shares hides nothing
+    best = run(["signal.entry=1"], base=base, out=tmp_path).summary["best"]
+    again = replay(PRICES, load_settings(tmp_path / "best.toml"))
+    assert again.summary["orders_hash"] == best["orders_hash"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+@pytest.mark.parametrize("pause", [0, 0.3])
+def test_ctrl_c_as_the_workers_start_ends_the_sweep_quietly(tmp_path, pause):
+    PRICES.close.to_csv(tmp_path / "prices.csv")
+    command = [*PAIRSBOT, "sweep", tmp_path / "prices.csv", "--periods=4", "--jobs=2"]
+    command += [*(f"--grid={g}" for g in GRID), *(f"--set={k}={v}" for k, v in BASE.items())]
+    process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    while not any("LokyProcess" in str(child.cmdline()) for child in process.children()):
+        assert process.poll() is None
+        time.sleep(0.005)
+    time.sleep(pause)
+    os.killpg(process.pid, signal.SIGINT)
+    errors = process.communicate(timeout=60)[1]  # returns once the workers are gone too
+    assert (process.returncode, errors.strip()) == (130, "")
 
 
 def test_failed_trials_are_listed_and_the_rest_are_judged(tmp_path):
@@ -210,9 +325,9 @@ def test_a_bad_grid_is_refused_before_any_work(grid, cause):
 
 
 def test_a_sample_of_a_vast_grid_is_seeded_and_holds_any_smaller_one():
-    keys = ["signal.min_gain", "signal.max_days", "selection.reset_days", "selection.seed"]
-    keys += ["universe.size", "spread.iterations", "selection.max_pairs"]
-    grid = parse_grid(f"{key}={','.join(map(str, range(5, 1005)))}" for key in keys)
+    names = ["signal.min_gain", "signal.max_days", "selection.reset_days", "selection.seed"]
+    names += ["universe.size", "spread.iterations", "selection.max_pairs"]
+    grid = parse_grid(f"{key}={','.join(map(str, range(5, 1005)))}" for key in names)
 
     def drawn(count, seed):
         return {trial.settings for trial in plan_trials(as_settings(None), grid, count, seed)}

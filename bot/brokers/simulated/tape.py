@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bot.core.broker import CorporateAction
 from bot.core.session import Session
@@ -35,7 +36,7 @@ class Tape:
         self.close: Floats = prices.close.to_numpy()
         self.last_close: Floats = prices.close.ffill().to_numpy()
         self.traded = _traded_prices(prices)
-        self.benchmark_returns = _benchmark_returns(prices, benchmark)
+        self.benchmark_returns = _benchmark_returns(prices, membership, benchmark)
         self.actions = self._delistings()
 
     def row(self, day: date) -> int:
@@ -65,10 +66,24 @@ def _traded_prices(prices: Prices) -> Floats:
     return traded
 
 
-def _benchmark_returns(prices: Prices, benchmark: "pd.Series[float] | None") -> Floats:
-    """The benchmark's daily returns; without one, those of all the stocks in equal weights."""
+def _benchmark_returns(
+    prices: Prices, membership: Membership | None, benchmark: "pd.Series[float] | None"
+) -> Floats:
+    """The benchmark's daily returns; without one, those of each day's members in equal weights."""
     if benchmark is not None:
         closes = benchmark.reindex(prices.close.index)
         return (closes / closes.ffill().shift()).to_numpy() - 1
     growth = prices.close / prices.close.shift()
+    if membership is not None:
+        growth = growth.where(_is_member(prices, membership))
     return growth.clip(1 / SUSPECT_RATIO, SUSPECT_RATIO).mean(axis=1).to_numpy() - 1
+
+
+def _is_member(prices: Prices, membership: Membership) -> NDArray[np.bool_]:
+    days = prices.close.index.to_numpy().astype("datetime64[D]")
+    columns = prices.close.columns.get_indexer(pd.Index(membership.symbols))
+    member = np.zeros(prices.close.shape, bool)
+    for column, start, end in zip(columns, membership.starts, membership.ends, strict=True):
+        if column >= 0:  # an open side is NaT, which compares false with every day
+            member[:, column] |= ~(days < start) & ~(days >= end)
+    return member

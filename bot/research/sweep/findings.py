@@ -9,12 +9,13 @@ import pandas as pd
 
 from bot.brokers.simulated.scenario import Scenario
 from bot.research.sweep.grid import Trial
-from bot.research.sweep.verdict import LEVEL, judge
+from bot.research.sweep.verdict import LEVEL, Earlier, judge
 from bot.research.sweep.workers import Track
 from bot.stats import performance
 from bot.stats.arrays import Floats
+from bot.views.luck import bias_warnings
 from bot.views.results import compounded
-from bot.views.sweep import Findings
+from bot.views.sweep import Findings, verdict_in_words
 
 
 def find(
@@ -22,9 +23,9 @@ def find(
     trials: Sequence[Trial],
     outcomes: Sequence[Track | str],
     periods: int,
-    others: int,
+    earlier: Sequence[Earlier],
 ) -> Findings:
-    """`others` counts the trials of earlier sweeps on these prices that are not among these."""
+    """`earlier` are the trials of earlier sweeps that are not among these."""
     tracks = {n: track for n, track in enumerate(outcomes, 1) if isinstance(track, Track)}
     numbers = list(tracks)
     # Every track ends on the last day. The longest warm-up sets the first.
@@ -32,7 +33,10 @@ def find(
     days = scenario.tape.days[-count:]
     returns = np.column_stack([track.returns[-count:] for track in tracks.values()])
     costs = np.column_stack([track.closing_cost[-count:] for track in tracks.values()])
-    verdict = judge(returns, costs, periods, len(tracks) + others)
+    verdict = judge(returns, costs, periods, earlier)
+    charged = [settings.costs for n in numbers if (settings := trials[n - 1].settings)]
+    used = {verdict.best, *(period.trial for period in verdict.periods)}
+    warnings = bias_warnings(scenario.source, min(tracks[numbers[n]].coverage for n in used))
 
     def named(column: int) -> dict[str, Any]:
         return {"trial": numbers[column], "values": trials[numbers[column] - 1].values}
@@ -75,8 +79,16 @@ def find(
             for period in verdict.periods
         ],
         "source": scenario.source,
-        "notes": _notes(table, others),
+        "earlier_trials": len(earlier),
+        "costs": {
+            "fill_bps": sorted({one.fill_bps for one in charged}),
+            "borrow_rate": sorted({one.borrow_rate for one in charged}),
+        },
+        "after_costs": all(charged[n].fill_bps > 0 for n in used),
+        "warnings": warnings,
+        "notes": _notes(table, len(earlier)) + warnings,
     }
+    summary["verdict"] = verdict_in_words(summary)
     return Findings(summary, table, walk_forward)
 
 
@@ -106,7 +118,7 @@ def _notes(table: pd.DataFrame, others: int) -> list[str]:
     if idle := int((table["trades"] == 0).sum()):
         notes.append(f"{idle} trial(s) made no trade; `pairsbot replay` with their values says why")
     if others:
-        notes.append(f"the deflated Sharpe also counts {others} earlier trial(s) in this folder")
+        notes.append(f"the verdict also counts {others} earlier trial(s) in this folder")
     if any(name.startswith("costs.") for name in table.columns):
         notes.append("costs were swept, and nobody can choose theirs: read the table, not the best")
     return notes

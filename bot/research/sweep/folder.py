@@ -1,10 +1,7 @@
 """A sweep's folder: the finished trials, from which it resumes, and the files for the user."""
 
-import hashlib
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.metadata import version
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +14,8 @@ from bot.core.errors import InputError
 from bot.core.settings import Settings
 from bot.research.output import check_writable
 from bot.research.sweep.grid import UNUSED_IN_REPLAY
+from bot.research.sweep.keys import scenario_key, settings_part
+from bot.research.sweep.verdict import Earlier
 from bot.research.sweep.workers import Track
 from bot.store.store import DATABASE
 
@@ -46,42 +45,36 @@ class Tracks:
     """Finished trials, a file each, named by all that they depend on. So none is ever stale."""
 
     def __init__(self, work: Path, scenario: Scenario) -> None:
-        self.folder = work / _scenario_key(scenario)
+        self.folder = work / scenario_key(scenario)
         self.folder.mkdir(exist_ok=True)
 
-    def keys(self) -> set[str]:
-        return {path.stem for path in self.folder.glob("*.npz")}
+    def earlier(self, current: Mapping[str, Track]) -> list[Earlier]:
+        """Every other trial in the sweep's folder, whatever code and prices it ran on.
+
+        The same settings with the same returns are one trial, however often they were run.
+        """
+        seen = {(settings_part(key), track.returns.tobytes()) for key, track in current.items()}
+        found = []
+        paths = self.folder.parent.glob("*/*.npz")
+        for path in sorted(paths, key=lambda path: (path.parent != self.folder, path)):
+            # A file that a kill cut short holds a result that nobody saw.
+            with suppress(Exception), path.open("rb") as file, np.load(file) as saved:
+                trial = Earlier(saved["returns"], saved["closing_cost"], path.parent == self.folder)
+                if (identity := (settings_part(path.stem), trial.returns.tobytes())) not in seen:
+                    seen.add(identity)
+                    found.append(trial)
+        return found
 
     def load(self, key: str) -> Track | None:
         try:
             with np.load(self.folder / f"{key}.npz") as saved:
-                returns, closing_cost, trades, orders_hash = (saved[n] for n in Track._fields)
+                returns, costs, trades, orders_hash, coverage = (saved[n] for n in Track._fields)
         except Exception:  # missing, or cut short by a kill: the trial is run again
             return None
-        return Track(returns, closing_cost, int(trades), str(orders_hash))
+        return Track(returns, costs, int(trades), str(orders_hash), float(coverage))
 
     def save(self, key: str, track: Track) -> None:
         np.savez(self.folder / f"{key}.npz", **track._asdict())
-
-
-def trial_key(settings: Settings) -> str:
-    """A digest of the settings, and of the files that they name."""
-    digest = hashlib.sha256(settings.model_dump_json(exclude=set(UNUSED_IN_REPLAY)).encode())
-    rule_file = settings.signal.rule.rpartition(":")[0]
-    for path in (settings.clustering.sectors, Path(rule_file)):
-        if path and path.is_file():
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:32]
-
-
-def _scenario_key(scenario: Scenario) -> str:
-    tape = scenario.tape
-    frame = (version("pairsbot"), scenario.start, tape.days, list(tape.columns))
-    digest = hashlib.sha256(json.dumps(frame, default=str).encode())
-    members = vars(tape.membership).values() if tape.membership else ()
-    for array in (tape.close, tape.traded, tape.history.volume, *members):
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:32]
 
 
 def config_text(settings: Settings, comment: str) -> str:

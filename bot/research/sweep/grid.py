@@ -9,7 +9,7 @@ from bot.brokers.simulated.scenario import unattended
 from bot.core.config import changed, known_name, parse_assignments
 from bot.core.errors import InputError
 from bot.core.settings import Settings
-from bot.strategy.rules import rule_class
+from bot.strategy.rules import fresh_rules, rule_class
 
 MAX_TRIALS = 10_000
 UNUSED_IN_REPLAY = ("alpaca", "alerts", "dashboard", "backups")
@@ -42,6 +42,7 @@ def parse_grid(texts: Iterable[str]) -> Grid:
     return grid
 
 
+@fresh_rules()
 def plan_trials(base: Settings, grid: Grid, sample: int | None, seed: int) -> list[Trial]:
     """In the grid's order, the last setting changing fastest. Equal settings are tried once."""
     trials: dict[object, Trial] = {}

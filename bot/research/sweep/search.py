@@ -1,5 +1,6 @@
 """A sweep from start to finish."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,14 +14,17 @@ from bot.research.replay import Progress
 from bot.research.sweep import folder
 from bot.research.sweep.findings import find
 from bot.research.sweep.grid import Trial, overrides
+from bot.research.sweep.keys import trial_key
 from bot.research.sweep.verdict import MIN_PERIOD_DAYS
 from bot.research.sweep.workers import Track, run_trials
+from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import days_needed
-from bot.views.sweep import Findings, verdict_in_words
+from bot.views.sweep import Findings
 from bot.views.sweep_report import sweep_report
 from bot.views.tables import write_csv
 
 
+@fresh_rules()
 def sweep(
     load: Callable[[], Scenario],
     base: Settings,
@@ -41,12 +45,12 @@ def sweep(
         work = stack.enter_context(folder.claimed(home))
         scenario = load()
         trials = [_fitted_to(scenario, trial, periods) for trial in trials]
-        keys = [folder.trial_key(trial.settings) if trial.settings else "" for trial in trials]
+        keys = [trial_key(trial.settings) if trial.settings else "" for trial in trials]
         wanted = {key: t.settings for key, t in zip(keys, trials, strict=True) if t.settings}
 
         tracks = folder.Tracks(work, scenario)
         done: dict[str, Track | str] = {key: t for key in wanted if (t := tracks.load(key))}
-        resumed, others = len(done), len(tracks.keys() - wanted.keys())
+        resumed = len(done)
         missing = {key: settings for key, settings in wanted.items() if key not in done}
         report = progress or (lambda done, total: None)
         report(resumed, len(wanted))
@@ -59,11 +63,12 @@ def sweep(
         outcomes = [done.get(key, trial.refusal) for key, trial in zip(keys, trials, strict=True)]
         if not any(isinstance(outcome, Track) for outcome in outcomes):
             raise InputError(f"every trial failed; the first: {outcomes[0]}")
-        findings = find(scenario, trials, outcomes, periods, others)
+        earlier = tracks.earlier({key: t for key, t in done.items() if isinstance(t, Track)})
+        findings = find(scenario, trials, outcomes, periods, earlier)
         findings.summary["resumed"] = resumed
         if out is not None:
             best = changed(base, overrides(findings.summary["best"]["values"]))
-            _write(findings, best, work, out)
+            _write(findings, _at_its_size(best), work, out)
         return findings
 
 
@@ -82,9 +87,17 @@ def _fitted_to(scenario: Scenario, trial: Trial, periods: int) -> Trial:
     return trial
 
 
+def _at_its_size(settings: Settings) -> Settings:
+    """`account.cash` is the simulator's. At a broker, `account.capital` sets the size."""
+    account = settings.account
+    return changed(settings, {"account.capital": min(account.cash, account.capital or math.inf)})
+
+
 def _write(findings: Findings, best: Settings, work: Path, out: Path) -> None:
     """`best` lacks what makes a trial unattended: under `run`, a halt waits for the operator."""
-    comment = f"The best trial of a sweep, in hindsight. {verdict_in_words(findings.summary)}"
+    summary = findings.summary
+    lines = ["The best trial of a sweep, in hindsight.", summary["verdict"], *summary["warnings"]]
+    comment = "\n# ".join(lines)
     write_csv(findings.trials, work / folder.TRIALS)
     write_csv(findings.walk_forward, work / folder.WALK_FORWARD)
     (work / folder.CONFIG).write_text(folder.config_text(best, comment), encoding="utf-8")

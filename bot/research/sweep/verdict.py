@@ -1,6 +1,7 @@
 """What the trials' returns prove: the walk-forward result, and the share of luck in the winner."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
@@ -26,6 +27,14 @@ class Period(NamedTuple):
     switch_cost: float
 
 
+class Earlier(NamedTuple):
+    """A trial that an earlier sweep has seen."""
+
+    returns: Floats
+    closing_cost: Floats
+    same_prices: bool  # and so the same last day
+
+
 class Verdict(NamedTuple):
     periods: list[Period]
     walk_forward: Floats  # daily returns, from the first of the periods on
@@ -36,19 +45,23 @@ class Verdict(NamedTuple):
     skill: bool
 
 
-def judge(returns: Floats, closing_costs: Floats, periods: int, tried: int) -> Verdict:
-    """Both tables are days x trials. `tried` counts these trials and any others that were seen."""
-    chosen = _choose(returns, closing_costs, periods)
-    stitched = np.concatenate([returns[p.start : p.stop, p.trial] for p in chosen])
-    for period in chosen:
-        stitched[period.start - chosen[0].start] -= period.switch_cost
-
-    sharpes = _daily_sharpes(returns)
+def judge(
+    returns: Floats, closing_costs: Floats, periods: int, earlier: Sequence[Earlier] = ()
+) -> Verdict:
+    """Both tables are days x trials."""
+    chosen, stitched = _walk_forward(returns, closing_costs, periods)
+    days, sharpes = len(returns), _daily_sharpes(returns)
     best = int(sharpes.argmax())
-    variance = float(sharpes.var(ddof=1)) if len(sharpes) > 1 else 0.0
+    seen = np.append(sharpes, [_daily_sharpes(trial.returns[-days:]) for trial in earlier])
+    tried, variance = len(seen), float(seen.var(ddof=1)) if len(seen) > 1 else 0.0
     deflated = deflated_sharpe(performance.moments(returns[:, best]), tried, variance)
-    ahead = performance.moments(stitched)
-    holds_ahead = ahead.sharpe > NormalDist().inv_cdf(1 - LEVEL) * ahead.sharpe_error
+
+    holds_ahead = _is_positive(stitched)
+    # A grid that was narrowed to the winners walks forward with hindsight. The whole one does not.
+    if holds_ahead and (rivals := [trial for trial in earlier if trial.same_prices]):
+        all_returns = np.column_stack([returns, *(_last(t.returns, days) for t in rivals)])
+        all_costs = np.column_stack([closing_costs, *(_last(t.closing_cost, days) for t in rivals)])
+        holds_ahead = _is_positive(_walk_forward(all_returns, all_costs, periods)[1])
     return Verdict(
         chosen,
         stitched,
@@ -58,6 +71,24 @@ def judge(returns: Floats, closing_costs: Floats, periods: int, tried: int) -> V
         overfit_probability(returns),
         skill=holds_ahead and deflated >= 1 - LEVEL,
     )
+
+
+def _walk_forward(returns: Floats, costs: Floats, periods: int) -> tuple[list[Period], Floats]:
+    chosen = _choose(returns, costs, periods)
+    stitched = np.concatenate([returns[p.start : p.stop, p.trial] for p in chosen])
+    for period in chosen:
+        stitched[period.start - chosen[0].start] -= period.switch_cost
+    return chosen, stitched
+
+
+def _is_positive(returns: Floats) -> bool:
+    found = performance.moments(returns)
+    return found.sharpe > NormalDist().inv_cdf(1 - LEVEL) * found.sharpe_error
+
+
+def _last(values: Floats, days: int) -> Floats:
+    """With zeros for the days before a trial began."""
+    return np.concatenate([np.zeros(days), values])[-days:]
 
 
 def _choose(returns: Floats, closing_costs: Floats, periods: int) -> list[Period]:

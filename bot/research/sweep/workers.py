@@ -2,12 +2,16 @@
 
 import os
 import pickle
+import signal
+import sys
 import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -17,8 +21,11 @@ from bot.brokers.simulated.scenario import Scenario
 from bot.core.errors import InputError, PairsbotError
 from bot.core.settings import Settings
 from bot.research.replay import simulate
+from bot.research.sweep.keys import trial_key
 from bot.research.sweep.sharing import SharingStrategy, topics
 from bot.stats.arrays import Floats
+from bot.strategy.rules import fresh_rules
+from bot.views.luck import coverage
 from bot.views.results import Results
 
 CONNECT_SECONDS = 10
@@ -31,6 +38,7 @@ class Track(NamedTuple):
     closing_cost: Floats  # of closing, or of opening, all that is held at each close; of equity
     trades: int
     orders_hash: str
+    coverage: float  # the share of the eligible stocks that had enough prices
 
 
 Outcome = tuple[str, Track | str]  # a trial's key, and its track or why it failed
@@ -50,17 +58,22 @@ def run_trials(
     return (_run(scenario, sweep_id, *trial) for trial in queue)
 
 
+@fresh_rules()
 def _run(scenario: Scenario, sweep_id: str, key: str, settings: Settings) -> Outcome:
     try:
+        if trial_key(settings) != key:
+            return key, (
+                "the worker has other code or files than the sweep: pairsbot, the rule or the "
+                "sectors were edited, or differ there; start the sweep in a new process"
+            )
         results = Results(simulate(scenario, SharingStrategy(settings, sweep_id)).store)
         days, summary = results.equity, results.summary
     except (Exception, SystemExit) as error:  # a user's rule may raise anything
         return key, str(error) if isinstance(error, PairsbotError) else repr(error)
     held = (days["long_value"] + days["short_value"]) / days["equity"].abs()
     closing_cost = held.to_numpy() * settings.costs.per_fill
-    return key, Track(
-        days["return"].to_numpy(), closing_cost, summary["trades"], summary["orders_hash"]
-    )
+    returns, covered = days["return"].to_numpy(), coverage(results.store)
+    return key, Track(returns, closing_cost, summary["trades"], summary["orders_hash"], covered)
 
 
 def _on_cores(
@@ -72,11 +85,18 @@ def _on_cores(
         processes,
         return_as="generator_unordered",
         batch_size=1,
-        initializer=_end_with,
-        initargs=(os.getpid(),),
+        initializer=_join,
+        initargs=(os.getpid(), Path.cwd(), list(sys.path)),
     )
+    outcomes = None
     try:
-        yield from parallel(joblib.delayed(_run_from)(at, sweep_id, *trial) for trial in queue)
+        with _interrupts_held():
+            outcomes = parallel(joblib.delayed(_run_from)(at, sweep_id, *trial) for trial in queue)
+        yield from outcomes
+    except KeyboardInterrupt as interrupt:
+        if outcomes is not None:
+            outcomes.throw(interrupt)  # so that joblib ends the workers
+        raise
     except BrokenExecutor:
         raise PairsbotError(
             "a worker was killed, perhaps for want of memory; try fewer --jobs. "
@@ -84,6 +104,23 @@ def _on_cores(
         ) from None
     finally:
         at.unlink()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C waits until the block is over, and never reaches the processes that start in it."""
+    pressed = []
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
+            stack.callback(signal.signal, signal.SIGINT, handler)
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # starting it later would lift the mask
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _run_from(at: Path, sweep_id: str, key: str, settings: Settings) -> Outcome:
@@ -95,6 +132,13 @@ def _load(at: Path, sweep_id: str) -> Scenario:
     """Once for each sweep: joblib keeps its workers from one sweep to the next."""
     with at.open("rb") as file:
         return cast(Scenario, pickle.load(file))
+
+
+def _join(parent: int, folder: Path, path: list[str]) -> None:
+    """A worker must find the rule where the sweep does. joblib replaces it if these change."""
+    os.chdir(folder)
+    sys.path[:] = path
+    _end_with(parent)
 
 
 def _end_with(parent: int) -> None:
