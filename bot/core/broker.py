@@ -3,6 +3,7 @@
 from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
 
+from bot.core.errors import Unavailable
 from bot.core.money import Money
 
 MIN_EQUITY_TO_SHORT = 2000  # dollars
@@ -56,6 +57,22 @@ class CorporateAction(NamedTuple):
     ratio: float = 1.0  # split: new shares for each old one
     cash: float | None = None  # value for each share; None where it is not known
     new_symbol: str | None = None
+
+
+class ActionsIncomplete(Unavailable):
+    """One source of corporate actions failed. `known` is what the other gave."""
+
+    def __init__(self, cause: str, known: list[CorporateAction]) -> None:
+        super().__init__(cause)
+        self.known = known
+
+
+class RawBar(NamedTuple):
+    """A session's prices as they traded. The open may be NaN."""
+
+    day: date
+    open: float
+    close: float
 
 
 class Block(NamedTuple):

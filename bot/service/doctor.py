@@ -11,11 +11,14 @@ from typing import Literal, NamedTuple
 
 from dotenv import dotenv_values
 
+from bot.brokers.alpaca import replies
+from bot.brokers.alpaca.client import trading_host
 from bot.brokers.alpaca.desk import Alpaca, connect
 from bot.brokers.alpaca.keys import KEY_ID, SECRET_KEY, read_keys
 from bot.core.broker import MIN_EQUITY_TO_SHORT, Account
 from bot.core.errors import InputError, PairsbotError, Unavailable
 from bot.core.money import dollars
+from bot.core.order import ORDER_TAG
 from bot.core.session import exchange_date
 from bot.core.settings import Settings
 from bot.service.access import Access
@@ -31,6 +34,7 @@ MIN_FREE_BYTES = 500_000_000
 MIN_LEG_DOLLARS = 200  # below it, whole shares of most pairs cannot be matched
 CLOCK_TOLERANCE = timedelta(seconds=30)
 SYMBOLS_NAMED = 8
+RECENT = timedelta(days=14)
 
 
 class Finding(NamedTuple):
@@ -71,10 +75,16 @@ def examine(read: Callable[[], Settings], folder: Path, test_alerts: bool = Fals
         passes("size", lambda: _size(alpaca.broker.account(), settings))
         if has_state:
             passes("database", lambda: _binding(alpaca.broker.account(), folder))
-        passes("clock", lambda: _clock(alpaca))
-        has_bars = passes("history", lambda: _history(alpaca, settings))
+        passes("clock", lambda: _clock(alpaca, settings))
+        passes("positions", lambda: _positions(alpaca))
+        passes("orders", lambda: _orders(alpaca))
+        passes("activities", lambda: _activities(alpaca))
+        passes("assets", lambda: _assets(alpaca, settings))
+        has_calendar = passes("calendar", lambda: _calendar(alpaca))
+        has_bars = has_calendar and passes("history", lambda: _history(alpaca, settings))
         passes("quotes", lambda: _quotes(alpaca, settings))
         if has_bars:
+            passes("actions", lambda: _actions(alpaca, settings))
             passes("symbols", lambda: _symbols(alpaca, settings))
     passes("dashboard", lambda: _dashboard(settings, folder))
     passes("alerts", lambda: _alerts(settings, test_alerts))
@@ -189,8 +199,11 @@ def _binding(account: Account, folder: Path) -> str:
     return "the first run binds it to this account"
 
 
-def _clock(alpaca: Alpaca) -> str:
-    error = abs(alpaca.clock.now() - datetime.now(UTC))
+def _clock(alpaca: Alpaca, settings: Settings) -> str:
+    # Asked directly: the bot's own clock rides out a failed call.
+    host = trading_host(settings.alpaca, read_keys(), alpaca.clock)
+    told = host.get("/clock", {}, lambda reply: replies.instant(reply["timestamp"]))
+    error = abs(told - datetime.now(UTC))
     if error <= CLOCK_TOLERANCE:
         return "this machine's clock agrees with Alpaca's"
     return Note(
@@ -199,11 +212,46 @@ def _clock(alpaca: Alpaca) -> str:
     )
 
 
+def _positions(alpaca: Alpaca) -> str:
+    return f"the account has {len(alpaca.broker.positions())} position(s)"
+
+
+def _orders(alpaca: Alpaca) -> str:
+    orders = alpaca.broker.orders(alpaca.clock.now())
+    alpaca.broker.look_up(f"{ORDER_TAG}doctor")  # there is none, and Alpaca must say so
+    return f"they can be listed and looked up; {sum(not o.is_done for o in orders)} are open"
+
+
+def _activities(alpaca: Alpaca) -> str:
+    alpaca.broker.carry(exchange_date(alpaca.clock.now()) - RECENT)
+    return "the account's dividends can be read"
+
+
+def _assets(alpaca: Alpaca, settings: Settings) -> str:
+    alpaca.broker.asset(settings.alpaca.benchmark)
+    return "a symbol can be looked up"
+
+
+def _calendar(alpaca: Alpaca) -> str:
+    if not (session := alpaca.broker.next_session(exchange_date(alpaca.clock.now()))):
+        raise Unavailable("Alpaca's calendar lists no coming session")
+    return f"the next session is on {session.day}"
+
+
+def _actions(alpaca: Alpaca, settings: Settings) -> str:
+    today = exchange_date(alpaca.clock.now())
+    alpaca.market.actions([settings.alpaca.benchmark], today - RECENT, today)
+    alpaca.market.try_adjustments(settings.alpaca.benchmark, today - RECENT)
+    return "corporate actions can be read"
+
+
 def _history(alpaca: Alpaca, settings: Settings) -> str:
     symbol, today = settings.alpaca.benchmark, exchange_date(alpaca.clock.now())
-    closes = alpaca.market.prices([symbol], today - timedelta(days=14), today).close.dropna()
+    closes = alpaca.market.prices([symbol], today - RECENT, today).close.dropna()
     if closes.empty:
         raise InputError(f"Alpaca has no recent bars of {symbol}: set alpaca.benchmark, say to SPY")
+    if not alpaca.market.raw_bars(symbol, today - RECENT):
+        raise Unavailable(f"Alpaca has adjusted bars of {symbol} but no raw ones")
     return f"daily {settings.alpaca.history_feed.upper()} bars reach {closes.index[-1]:%Y-%m-%d}"
 
 

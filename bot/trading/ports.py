@@ -7,7 +7,7 @@ from collections.abc import Collection
 from datetime import date, datetime
 from typing import Protocol
 
-from bot.core.broker import Account, Asset, CorporateAction, Quote
+from bot.core.broker import Account, Asset, CorporateAction, Quote, RawBar
 from bot.core.money import Money
 from bot.core.order import Report, Ticket
 from bot.core.session import Session
@@ -40,13 +40,17 @@ class MarketData(Protocol):
     def closes(self, symbols: Collection[str], day: date) -> dict[str, float]:
         """A finished session's closes, unadjusted. A symbol without one is left out."""
 
+    def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
+        """The unadjusted bars of finished sessions from `start` on, oldest first."""
+
     def benchmark_return(self, day: date) -> float | None:
         """The benchmark's total return over a finished session."""
 
     def actions(self, symbols: Collection[str], start: date, end: date) -> list[CorporateAction]:
         """The corporate actions known now with an ex-date from `start` to `end`.
 
-        There is at most one of a kind for a symbol and a day.
+        There is at most one of a kind for a symbol and a day. Each is a claim, and may be false.
+        Raises `ActionsIncomplete` if only some can be learned.
         """
 
 

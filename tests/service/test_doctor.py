@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import threading
-from datetime import time
+from datetime import time, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +19,7 @@ from bot.brokers.alpaca import client
 from bot.brokers.alpaca.keys import KEY_ID, SECRET_KEY
 from bot.brokers.simulated.tape import Tape
 from bot.cli.main import main
-from bot.core.broker import Asset
+from bot.core.broker import Asset, CorporateAction
 from bot.core.config import as_settings
 from bot.core.session import moment
 from bot.market.readers import load_prices
@@ -26,6 +27,7 @@ from bot.market.synthetic import synthetic_market
 from bot.store.store import own
 from bot.trading.startup import start
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
+from tests.support.fake_alpaca.stories import pair_prices, story
 from tests.support.fake_alpaca.trading import asset_row
 
 PRICES = synthetic_market(stocks=6, days=310, pairs=2).prices
@@ -79,6 +81,47 @@ def test_a_good_set_up_passes_and_nothing_is_changed(fake, run, found, tmp_path)
     assert "6 common stocks" in (text := run("doctor").out) and "Ready" in text
     assert {request.method for request in fake.requests()} == {"GET"}
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("route", "skip", "check"),
+    [
+        ("/v2/clock", 0, "clock"),
+        ("/v2/calendar", 0, "calendar"),
+        ("/v2/account", 0, "connection"),
+        ("/v2/assets", 0, "symbols"),
+        ("/v2/assets/.+", 0, "assets"),
+        ("/v2/positions", 0, "positions"),
+        ("/v2/orders", 0, "orders"),
+        ("/v2/orders:by_client_order_id", 0, "orders"),
+        ("/v2/account/activities", 0, "activities"),
+        ("/v2/stocks/bars", 0, "history"),
+        ("/v2/stocks/bars", 1, "history"),  # raw ones, after the adjusted
+        ("/v2/stocks/snapshots", 0, "quotes"),
+        ("/v1/corporate-actions", 0, "actions"),
+    ],
+)
+def test_each_call_that_fails_is_a_problem(fake, found, route, skip, check):
+    fake.script(f"GET {route}", "500", times=1000, skip=skip)
+    assert "500" in found()[check]
+
+
+def test_it_makes_every_read_that_trading_makes(fake, found, tmp_path):
+    def reads(fake):
+        return {
+            (re.sub("assets/.+", "assets/*", request.path), request.query.get("adjustment"))
+            for request in fake.requests("GET .*")
+        }
+
+    prices = pair_prices([3, 3, -0.5, 0])
+    split = CorporateAction("BBB", "split", prices.close.index[-1].date(), 2)
+    with story(tmp_path / "story", prices, [split], delay=timedelta(0)) as told:
+        told.fake.script("POST /v2/orders", "504", after=True)
+        told.run_to(3)
+    assert found() == {} and len(told.sent()) == 4
+    # The story has its own pairs and a simulated clock.
+    assert reads(fake) == reads(told.fake) | {("/v2/assets", None), ("/v2/clock", None)}
+    assert {request.method for request in fake.requests()} == {"GET"}
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Corporate actions on open trades, through the real client and a market of raw prices."""
 
+import random
+from contextlib import nullcontext
 from datetime import time, timedelta
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 from bot.core.broker import Asset, CorporateAction
 from bot.core.decision import Choice
+from bot.core.errors import Unavailable
 from bot.core.money import DOLLAR, dollars, money
 from bot.core.order import ORDER_TAG
 from bot.core.reasons import STOPS
@@ -25,6 +28,8 @@ from tests.support.desks import (
     trading_day,
 )
 from tests.support.fake_alpaca.stories import day_of, pair_prices, story
+from tests.support.fake_alpaca.wire import Reply, error
+from tests.support.false_records import plant_false_records
 from tests.support.invariants import check_lots
 from tests.support.raw_market import ANNOUNCED, LATE, read_raw
 from tests.trading.test_execution import sharing_desk
@@ -247,10 +252,15 @@ def test_a_stock_that_stops_being_shortable_is_covered_and_not_shorted_again(tmp
 
 
 def announce(desk, number, kind, symbol="AAA", **terms):
-    """A record in the simulator's feed, which its prices and its broker ignore."""
+    """A record in the simulator's feed, which its broker ignores. A split changes its prices."""
     action = CorporateAction(symbol, kind, trading_day(desk, number), **terms)
     desk.market.tape.actions.setdefault(symbol, []).append(action)
-    desk.clock.skip_to(moment(action.day))
+    tape = desk.market.tape
+    later = (slice(tape.row(action.day), None), tape.columns[symbol])
+    tape.close, tape.traded = tape.close.copy(), tape.traded.copy()
+    for prices in (tape.close, tape.traded):
+        prices[later] /= action.ratio
+    desk.clock.skip_to(moment(action.day, time(9, 31)))
     desk.broker.apply = lambda _: None
     return action.day
 
@@ -287,6 +297,196 @@ def test_an_action_waits_for_an_order_in_flight():
     desk = exit_in_flight()
     follow_actions(desk, announce(desk, 2, "merger", cash=60.0))
     assert desk.store.book.held()["AAA"] == -47
+
+
+# Records that are false, repeated or missing.
+
+
+@BOTH_SIDES
+@pytest.mark.parametrize("rewrites_bars", [False, True], ids=["record", "bars-too"])
+@pytest.mark.parametrize("ratio", [2, 1.05, 1 / 10])
+def test_a_false_split_closes_the_trade_and_books_nothing(tmp_path, ratio, rewrites_bars, z):
+    prices, split = held_through(z, "split", ratio=ratio)
+    with story(tmp_path, prices) as told:
+        lot = told.run_to(EX - 1).trade.lot("AAA")
+        told.fake.data.claim(split, rewrites_bars)
+        assert told.run_to(EX, time(9, 29)).trade.lot("AAA") == lot._replace(target=0)
+        assert_undisturbed(told.run_to(EX + 2))
+    trade = first_trade(told)
+    assert (trade.exit_reason, trade.exited) == ("corporate_action", split.day)
+    assert dollars(trade.pnl) == COSTS
+    assert len(told.events("corporate_action")) == 1
+
+
+@BOTH_BROKERS
+@pytest.mark.parametrize(
+    ("ratio", "days_off", "true_bars"),
+    [(3, 0, True), (1 / 2, 0, True), (2, -2, True), (2, -2, False), (2, 1, True), (2, 1, False)],
+)
+def test_a_split_with_a_wrong_record_is_booked_as_prices_show_it(
+    tmp_path, ratio, days_off, true_bars, applies
+):
+    prices, split = held_through(-3, "split", 1 / 2, ratio=2)
+    with story(tmp_path, prices, [split], delay=timedelta(days=99), applies=applies) as told:
+        told.run_to(EX - 1)
+        told.fake.data.never_adjusted = set() if true_bars else {"AAA"}
+        told.fake.data.claim(split._replace(ratio=ratio, day=day_of(prices, EX + days_off)))
+        told.run_to(EX + 2)
+    assert told.store.book.booked_actions("AAA") == [split]
+    assert first_trade(told).stage is Stage.CLOSED and dollars(first_trade(told).pnl) == COSTS
+
+
+def test_a_wrong_ratio_gives_way_to_one_that_position_and_prices_agree_on(tmp_path):
+    prices, split = held_through(-3, "split", 1 / 2, ratio=2)
+    with story(tmp_path, prices, [split], delay=timedelta(days=99)) as told:
+        told.run_to(EX - 1).fake.data.never_adjusted.add("AAA")
+        told.fake.data.claim(split._replace(ratio=3), rewrites_bars=True)
+        told.run_to(EX)
+    assert told.trade.exited == split.day and dollars(told.trade.pnl) == COSTS
+
+
+@BOTH_BROKERS
+def test_a_true_split_seen_before_the_open_exits_that_morning(tmp_path, applies):
+    prices, split = held_through(3, "split", 1 / 4, ratio=4)
+    with story(tmp_path, prices, [split], delay=timedelta(0), applies=applies) as told:
+        shares = told.run_to(EX - 1).trade.lot("AAA").shares
+        assert told.run_to(EX, time(10)).fake.broker.positions() == {}
+        assert_undisturbed(told.run_to(EX))
+    assert [o["qty"] for o in told.sent() if o["symbol"] == "AAA"][1] == -shares * 4**applies
+    assert dollars(told.trade.pnl) == COSTS and not told.trade.suspect
+
+
+@BOTH_BROKERS
+@pytest.mark.parametrize(("rate", "ratio"), [(1.05, 1.05), (0.05, 1.05), (2, 2), (2, 3), (1, 2)])
+def test_a_stock_dividend_in_either_spelling(tmp_path, rate, ratio, applies):
+    prices, split = held_through(-3, "split", 1 / ratio, ratio=ratio)
+    row = {"symbol": "AAA", "rate": rate, "ex_date": str(split.day), "process_date": str(split.day)}
+    with story(tmp_path, prices, [split], delay=timedelta(days=99), applies=applies) as told:
+        told.run_to(EX - 1).fake.data.never_adjusted.add("AAA")
+        told.fake.data.other_records["stock_dividends"].append(row)
+        told.run_to(EX + 1)
+    assert told.trade.stage is Stage.CLOSED and dollars(told.trade.pnl) == COSTS
+
+
+@pytest.mark.parametrize("is_adjusted", [True, False])
+@pytest.mark.parametrize("claimed", [20.0, 2000.0])
+def test_a_dividend_far_too_large_is_not_paid(tmp_path, claimed, is_adjusted):
+    prices, dividend = held_through(-3, "dividend", 1 - 0.2 / level(-3), cash=0.2)
+    with story(tmp_path, prices, [dividend], delay=timedelta(days=99)) as told:
+        told.fake.data.never_adjusted = set() if is_adjusted else {"AAA"}
+        told.fake.data.claim(dividend._replace(cash=claimed))
+        told.run_to(EX + 3)
+    assert told.trade.dividends == money(0.2 * told.trade.lot("AAA").shares) * is_adjusted
+    assert len(told.events("corporate_action")) == (not is_adjusted)
+
+
+@pytest.mark.parametrize("value", [np.nan, 2000.0], ids=["rights", "absurd"])
+def test_a_spin_off_without_a_true_value_is_told_once(tmp_path, value):
+    prices, action = held_through(3, "spin_off", new_symbol="NEW")
+    for frame in vars(prices).values():
+        frame["NEW"] = value
+    with story(tmp_path, prices) as told:
+        told.run_to(EX - 1).fake.data.claim(action)
+        assert_undisturbed(told.run_to(12))
+    assert first_trade(told).exit_reason == "corporate_action"
+    assert dollars(first_trade(told).pnl) == COSTS
+    assert len(told.events("corporate_action")) == 1
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_an_absurd_merger_payout_gives_way_to_the_last_price(tmp_path, factor):
+    prices, merger = held_through(-3, "merger", np.nan, cash=level(-3))
+    with story(tmp_path, prices, [merger], delay=timedelta(days=99)) as told:
+        told.run_to(EX - 1).fake.data.claim(merger._replace(cash=merger.cash * factor))
+        told.run_to(EX + 1)
+    assert told.trade.exit_reason == "delisted" and dollars(told.trade.pnl) == COSTS
+
+
+@pytest.mark.parametrize("cash", [60.0, 0.0])
+def test_a_merger_of_a_stock_that_goes_on_trading_is_not_booked(tmp_path, cash):
+    prices, merger = held_through(-3, "merger", cash=cash)
+    with story(tmp_path, prices) as told:
+        told.run_to(EX - 1).fake.data.claim(merger)
+        told.run_to(EX + 2).fake.broker.assets["AAA"] = Asset(tradable=False)
+        assert_undisturbed(told.run_to(EX + 4))
+    assert told.trade.stage is Stage.OPEN and len(told.events("corporate_action")) == 1
+
+
+@pytest.mark.parametrize("listed_on", [1, EX + 1], ids=["together", "later"])
+@pytest.mark.parametrize(
+    ("changes", "paid"),
+    [
+        ({}, 0.1),
+        ({"id": "another"}, 0.1),
+        ({"id": "another", "special": True}, 0.2),
+        ({"id": "another", "special": True, "rate": 0.5}, 0.6),
+    ],
+)
+def test_each_dividend_of_a_day_is_paid_once(tmp_path, changes, paid, listed_on):
+    prices, dividend = held_through(-3, "dividend", 1 - paid / level(-3), cash=0.1)
+    with story(tmp_path, prices, [dividend]) as told:
+        told.run_to(listed_on).fake.data.claim(dividend, **changes)
+        told.run_to(EX + 3)
+    assert told.trade.dividends == money(told.trade.lot("AAA").shares * paid)
+
+
+@pytest.mark.parametrize("names", [["AAA"], ["AAA", "NEW"]])
+@pytest.mark.parametrize("number", [EX - 1, EX + 2], ids=["before", "after"])
+def test_a_dividend_under_the_old_symbol_is_paid_once(tmp_path, number, names):
+    prices, actions = renamed()
+    with story(tmp_path, prices, actions) as told:
+        shares = told.run_to(EX + 1).trade.lot("NEW").shares
+        for name in names:
+            told.fake.data.claim(CorporateAction(name, "dividend", told.days[number], cash=0.1))
+        told.run_to(EX + 3)
+    assert told.trade.dividends == money(shares * 0.1)
+
+
+@BOTH_BROKERS
+@pytest.mark.parametrize(
+    "fault",
+    ["500", error(403, "forbidden."), error(422, "no"), "empty", Reply(200, "[1]")],
+    ids=["error", "forbidden", "refusal", "empty", "malformed"],
+)
+def test_bars_are_booked_while_records_fail(tmp_path, monkeypatch, fault, applies):
+    def follow_or_fail(desk, day):
+        with pytest.raises(Unavailable) if down else nullcontext():
+            follow_actions(desk, day)
+
+    prices, split = held_through(-3, "split", 1 / 2, ratio=2)
+    dividend, down = CorporateAction("BBB", "dividend", split.day, cash=0.02), False
+    for job in ("prepare", "close"):
+        monkeypatch.setattr(f"bot.trading.{job}.follow_actions", follow_or_fail)
+    with story(tmp_path, prices, [split, dividend], delay=timedelta(0), applies=applies) as told:
+        shares = told.run_to(EX - 1).trade.lot("BBB").shares
+        monkeypatch.setattr("bot.trading.prepare.avoid_actions", lambda *given: [])
+        told.fake.script("GET /v1/corporate-actions", fault, times=10**6)
+        down = True
+        assert_undisturbed(told.run_to(EX + 2))
+        assert told.trade.exited == split.day and dollars(told.trade.pnl) == COSTS
+        told.fake._scripted.clear()
+        down = False
+        assert_undisturbed(told.run_to(EX + 3))
+    assert told.store.book.booked_actions("AAA") == [split]
+    assert told.trade.dividends == money(shares * 0.02)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3, 4, 5])
+def test_planted_records_leave_the_true_pnl(tmp_path, seed):
+    prices = pair_prices([3, 3, 3, -0.5] * 8)
+    dividends = [
+        CorporateAction("BBB", "dividend", day_of(prices, n), cash=0.02) for n in range(30)
+    ]
+    with story(tmp_path, prices, dividends, {"sizing.leg": 0.1}) as told:
+        told.run_to(2)
+        planted = plant_false_records(told.fake, random.Random(seed), chance=0.1)
+        told.run_to(31)
+    assert {action.kind for action in planted} == {"split", "spin_off", "dividend"}
+    assert len(told.events("corporate_action")) > 0
+    reports = told.fake.broker.records.reports.values()
+    expected = true_pnl(reports, dividends, prices.close.iloc[-1].to_dict())
+    booked = sum(dollars(trade.pnl + trade.borrow) for trade in told.store.book.trades())
+    assert booked == pytest.approx(expected, abs=0.01)
 
 
 # Real splits and dividends.

@@ -1,6 +1,7 @@
 """Corporate actions: Alpaca's records, and those that its bars show before a record comes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
 from functools import partial
@@ -13,24 +14,33 @@ from bot.brokers.alpaca.batches import pages
 from bot.brokers.alpaca.calendar import DAY, Calendar
 from bot.brokers.alpaca.client import Host
 from bot.brokers.alpaca.replies import positive, readable, rows, text
-from bot.core.broker import CorporateAction
-from bot.core.errors import Unavailable
+from bot.core.broker import ActionsIncomplete, CorporateAction, RawBar
+from bot.core.errors import PairsbotError, Unavailable
 from bot.stats.arrays import Floats
-from bot.trading.corporate import is_same_action
+from bot.trading.price_gaps import BARS_BEFORE, SMALL_PAYOUT, gap_at
 
 # The query filters on the day that Alpaca processes an action: for a dividend, its pay date.
 PROCESSED_BEFORE, PROCESSED_AFTER = timedelta(days=21), timedelta(days=90)
 RECORDS_A_PAGE = 1000
+SPLITS, SPLITS_AND_SPIN_OFFS = "split", "split,spin-off"  # adjustments
 WEEK = timedelta(days=7)
 ROUNDING = 0.005  # adjusted prices may be rounded to the cent
 SMALLEST_STEP = 0.002
-# A smaller dividend cannot fire a stop, so it waits for its record, which has the exact amount.
-LARGE_DIVIDEND = 1.05
+SAME_SIZE = 0.01  # readings of an action that differ by less, in their effect on the price, agree
+
+Key = tuple[str, str, date]  # symbol, kind and ex-date
 
 
 class Record(NamedTuple):
     action: CorporateAction
     paid_in: tuple[str, float] | None = None  # another stock, and its shares for each one held
+    is_special: bool = False  # tells a second dividend of one amount from a record listed twice
+    other_ratio: float | None = None  # what the record may mean instead
+
+
+class Shown(NamedTuple):
+    action: CorporateAction
+    stands_alone: bool = True  # else it only serves to check a record
 
 
 class Step(NamedTuple):
@@ -60,22 +70,67 @@ class Actions:
         self._data, self._bars, self._calendar = data, bars, calendar
 
     def between(self, symbols: Collection[str], start: date, end: date) -> list[CorporateAction]:
-        found: dict[tuple[str, str, date], CorporateAction] = {}
-        shown = list(self._shown_by_bars(symbols, start))
-        recorded = self._records(symbols, start, end)
-        for record in recorded:
+        """Records and bars fail apart: what one gives is not lost with the other."""
+        recorded: dict[Key, list[CorporateAction]] = {}
+        shown: dict[Key, Shown] = {}
+        failures: list[PairsbotError] = []
+        try:
+            shown = {s.action[:3]: s for s in self._shown_by_bars(symbols, start)}
+        except Unavailable as error:
+            failures.append(error)
+        try:
+            recorded = self._recorded(symbols, start, end)
+        except PairsbotError as error:  # a 403 on this path alone reads like bad keys
+            failures.append(error)
+        news = {key for key, s in shown.items() if s.stands_alone and start <= key[2] <= end}
+        found = []
+        for key in sorted(recorded.keys() | news):
+            readings, seen = recorded.get(key, []), [shown[key].action] if key in shown else []
+            # A spin-off's value is what adjusted history took out, wherever that can be seen.
+            readings = seen + readings if key[1] == "spin_off" else readings + seen
+            found.append(self._likeliest(readings, seen))
+        if failures:
+            raise ActionsIncomplete(str(failures[0]), found)
+        return found
+
+    def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
+        days = self._bars.days_between(start, date.max)
+        if not (series := self._bars.fetch([symbol], days, "raw").get(symbol)):
+            return []
+        bars = map(RawBar, days, series.open.tolist(), series.close.tolist())
+        return [bar for bar in bars if bar.close > 0]
+
+    def _likeliest(
+        self, readings: Sequence[CorporateAction], seen: Sequence[CorporateAction]
+    ) -> CorporateAction:
+        """The first, unless raw prices (or, until there are any, adjusted ones) favour another."""
+        first = readings[0]
+        readings = [r for r in readings if r.kind == "split" or r.cash is not None]
+        if len(readings) < 2 or all(_is_rounding(first, other) for other in readings):
+            return first
+        gap = gap_at(first, self.raw_bars(first.symbol, first.day - BARS_BEFORE))
+        if gap is None or all(map(gap.hides, readings)):
+            return first
+        if seen and not gap.after:
+            gap = gap._replace(after=(gap.before / math.exp(gap.size_of(seen[0])),))
+        best = min(map(gap.misfit, readings))
+        return next(r for r in readings if gap.misfit(r) <= best + SAME_SIZE)
+
+    def _recorded(
+        self, symbols: Collection[str], start: date, end: date
+    ) -> dict[Key, list[CorporateAction]]:
+        """The ways to read each action. Payouts of one day add up; a repeated record does not."""
+        found = defaultdict[Key, list[CorporateAction]](list)
+        for record in dict.fromkeys(self._records(symbols, start, end)):
             if start <= record.action.day <= end:
                 action = self._valued(record)
-                if (other := found.get(action[:3])) and action.kind in ("dividend", "spin_off"):
-                    action = _sum(action, other)
-                found[action[:3]] = action
-        for action in shown:
-            is_news = not any(is_same_action(action, record.action) for record in recorded)
-            # A spin-off's value is what adjusted history took out, wherever that can be seen.
-            is_value = action.kind == "spin_off" and action[:3] in found
-            if is_value or (is_news and start <= action.day <= end):
-                found[action[:3]] = action
-        return [found[key] for key in sorted(found)]
+                readings = found[action[:3]]
+                if readings and action.kind in ("dividend", "spin_off"):
+                    action = _sum(action, readings.pop())
+                readings.append(action)
+                if record.other_ratio:
+                    readings.append(action._replace(ratio=record.other_ratio))
+        return found
 
     def _records(self, symbols: Collection[str], start: date, end: date) -> list[Record]:
         query = {
@@ -103,27 +158,31 @@ class Actions:
             return action._replace(cash=(action.cash or 0) + shares * series.close.item())
         return action._replace(cash=None)
 
-    def _shown_by_bars(self, symbols: Collection[str], start: date) -> Iterator[CorporateAction]:
+    def _shown_by_bars(self, symbols: Collection[str], start: date) -> Iterator[Shown]:
         """Each adjustment in turn changes the bars before the actions of its own kind."""
         days = self._bars.days_between(start - WEEK, date.max)
         raw = self._bars.fetch(symbols, days, "raw")
         full = self._bars.fetch(raw, days, "all")
         changed = [s for s in full if (abs(full[s].close - raw[s].close) > 0).any()]
-        spun = self._bars.fetch(changed, days, "split,spin-off")
-        split = self._bars.fetch(spun, days, "split")
+        spun = self._bars.fetch(changed, days, SPLITS_AND_SPIN_OFFS)
+        split = self._bars.fetch(spun, days, SPLITS)
         for symbol, again in self._bars.fetch(split, days, "all").items():
             if not np.array_equal(again.close, full[symbol].close, equal_nan=True):
                 raise Unavailable(f"Alpaca is rewriting the history of {symbol}")
             stages = np.array([bars[symbol].close for bars in (raw, split, spun, full)])
             stages[:, np.isnan(stages).any(axis=0)] = np.nan
             for step in self._steps(days, *stages[0:2]):
-                yield CorporateAction(symbol, "split", step.day, step.simple_ratio())
+                yield Shown(CorporateAction(symbol, "split", step.day, step.simple_ratio()))
             for step in self._steps(days, *stages[1:3]):
                 if step.ratio > 1:
-                    yield CorporateAction(symbol, "spin_off", step.day, cash=step.payout(stages[0]))
+                    cash = step.payout(stages[0])
+                    yield Shown(CorporateAction(symbol, "spin_off", step.day, cash=cash))
             for step in self._steps(days, *stages[2:4]):
-                if step.ratio > LARGE_DIVIDEND and step.is_dated:
-                    yield CorporateAction(symbol, "dividend", step.day, cash=step.payout(stages[0]))
+                if step.ratio > 1 and step.is_dated:
+                    cash = step.payout(stages[0])
+                    # A small one cannot fire a stop, so it waits for its record's exact amount.
+                    is_large = step.ratio > 1 + SMALL_PAYOUT
+                    yield Shown(CorporateAction(symbol, "dividend", step.day, cash=cash), is_large)
 
     def _steps(self, days: Sequence[date], plain: Floats, adjusted: Floats) -> Iterator[Step]:
         """After the last bar the factor is 1, so an action shows on the morning of its ex-date."""
@@ -164,9 +223,16 @@ def _read_record(kind: str, row: Any) -> Iterator[Record]:
 
     match kind:
         case "cash_dividends":
-            yield record("dividend", cash=positive(row["rate"]))
-        case "stock_dividends":
-            yield record("split", ratio=1 + positive(row["rate"]))
+            dividend = record("dividend", cash=positive(row["rate"]))
+            yield dividend._replace(is_special=bool(row.get("special")))
+        case "stock_dividends" if row.get("additional_rate"):
+            yield record("split", ratio=1 + positive(row["additional_rate"]))
+        case "stock_dividends":  # 5% is 1.05, though Alpaca's own example had 0.05
+            given = positive(row["rate"])
+            if given > 1:
+                yield record("split", ratio=given)._replace(other_ratio=1 + given)
+            else:
+                yield record("split", ratio=1 + given)
         case "forward_splits" | "reverse_splits":
             yield record("split", ratio=rate("new_rate", "old_rate"))
         case "spin_offs":
@@ -185,7 +251,13 @@ def _read_record(kind: str, row: Any) -> Iterator[Record]:
         yield record("rename", new_symbol=text(row["new_symbol"]))
 
 
+def _is_rounding(one: CorporateAction, other: CorporateAction) -> bool:
+    """They agree so plainly that no prices need be fetched."""
+    is_same_cash = abs((one.cash or 0) - (other.cash or 0)) <= 4 * ROUNDING
+    return is_same_cash and math.isclose(one.ratio, other.ratio, rel_tol=SAME_SIZE)
+
+
 def _sum(one: CorporateAction, other: CorporateAction) -> CorporateAction:
     if one.cash is None or other.cash is None:
-        return one._replace(cash=None)
+        return other if one.cash is None else one
     return one._replace(cash=one.cash + other.cash)

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bot.brokers.alpaca import replies
-from bot.brokers.alpaca.actions import Actions
+from bot.brokers.alpaca.actions import SPLITS, SPLITS_AND_SPIN_OFFS, Actions
 from bot.brokers.alpaca.bars import Bars, Series
 from bot.brokers.alpaca.batches import batches, pages
 from bot.brokers.alpaca.cache import PriceCache
 from bot.brokers.alpaca.calendar import DAY, Calendar
 from bot.brokers.alpaca.client import Host
 from bot.brokers.alpaca.universe import shortable_stocks
-from bot.core.broker import Asset, CorporateAction, Quote
+from bot.core.broker import Asset, CorporateAction, Quote, RawBar
 from bot.core.errors import Unavailable
 from bot.core.session import exchange_date
 from bot.core.settings import Settings
@@ -89,6 +89,9 @@ class AlpacaMarket:
         found = self._bars.fetch(symbols, self._finished(day, 1), "raw")
         return {symbol: series.close.item() for symbol, series in found.items()}
 
+    def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
+        return self._actions.raw_bars(symbol, start)
+
     def benchmark_return(self, day: date) -> float | None:
         symbol = self._settings.alpaca.benchmark
         series = self._bars.fetch([symbol], self._finished(day, 2), "all").get(symbol)
@@ -98,6 +101,11 @@ class AlpacaMarket:
 
     def actions(self, symbols: Collection[str], start: date, end: date) -> list[CorporateAction]:
         return self._actions.between(symbols, start, end) if symbols else []
+
+    def try_adjustments(self, symbol: str, start: date) -> None:
+        """Ask for the partly adjusted bars that are otherwise needed only after an action."""
+        for adjustment in (SPLITS, SPLITS_AND_SPIN_OFFS):
+            self._bars.fetch([symbol], self._bars.days_between(start, date.max), adjustment)
 
     def _finished(self, day: date, count: int) -> list[date]:
         """So many sessions, ending with `day`."""

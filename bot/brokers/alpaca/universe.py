@@ -15,6 +15,13 @@ _FUND = re.compile(
     r"|(bitcoin|ether(eum)?|gold|silver|municipal|term) trust)\b",
     re.IGNORECASE,
 )
+# The exchanges that list mostly funds list a few companies too, whose names end as a company's do.
+_COMPANY = re.compile(
+    r"common (stock|shares)|ordinary shares"
+    r"|\b(inc|incorporated|corp|corporation|company|co|ltd|limited|plc|n\.?v|s\.?a|holdings|group)"
+    r"\.?,?( class [a-z])?\s*$",
+    re.IGNORECASE,
+)
 # Never the first word, which is the company's own, as in Preferred Bank.
 _OTHER_SECURITY = re.compile(
     r"[\s(](warrants?|wts?|rights|right$|units?|preferred|preference|pfd|notes?|debentures?|bonds)"
@@ -42,7 +49,7 @@ def _shortable_stock(row: Any) -> str | None:
         replies.asset(row).shortable
         and row.get("class", "us_equity") == "us_equity"
         and exchange != "OTC"
-        and (exchange not in FUND_EXCHANGES or "common stock" in name.lower())
+        and (exchange not in FUND_EXCHANGES or _COMPANY.search(name))
         and is_symbol(symbol)
         and not (_OTHER_SUFFIX.search(symbol) or _FUND.search(name) or _OTHER_SECURITY.search(name))
     )

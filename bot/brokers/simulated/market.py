@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import date, datetime
 
 from bot.brokers.simulated.tape import Tape
-from bot.core.broker import CorporateAction, Quote
+from bot.core.broker import CorporateAction, Quote, RawBar
 from bot.core.session import exchange_date
 from bot.core.settings import CostSettings
 from bot.market.history import History
@@ -47,6 +47,17 @@ class SimulatedMarket:
         closes, columns = self.tape.close[self._finished_row(day)], self.tape.columns
         found = {symbol: closes.item(columns[symbol]) for symbol in symbols if symbol in columns}
         return {symbol: close for symbol, close in found.items() if not math.isnan(close)}
+
+    def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
+        tape, (last, is_open) = self.tape, self.locate(self.clock.now())
+        if (column := tape.columns.get(symbol)) is None:
+            return []
+        bars = (
+            RawBar(tape.days[row], tape.traded.item(row, column), tape.close.item(row, column))
+            for row in range(max(tape.row(start), 0), last if is_open else last + 1)
+            if not math.isnan(tape.history.close.item(row, column))
+        )
+        return [bar for bar in bars if bar.day >= start]
 
     def benchmark_return(self, day: date) -> float | None:
         value = self.tape.benchmark_returns.item(self._finished_row(day))

@@ -31,7 +31,7 @@ def test_each_kind_of_record(fake, alpaca, today, monkeypatch):
         "reverse_splits": [
             ex | {"symbol": "ZZAC", "new_rate": 1, "old_rate": 8, "new_symbol": "C"}
         ],
-        "stock_dividends": [ex | {"symbol": "ZZAD", "rate": 0.05}],
+        "stock_dividends": [ex | {"symbol": "ZZAD", "rate": 1.05, "additional_rate": 0.05}],
         "cash_mergers": [effective | {"acquiree_symbol": "ZZAE", "rate": 42.0}],
         "stock_and_cash_mergers": [bought | {"acquiree_symbol": "ZZAF", "cash_rate": 3.0}],
         "stock_mergers": [bought | {"acquiree_symbol": "OTHER"}],

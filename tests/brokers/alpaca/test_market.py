@@ -151,7 +151,9 @@ def test_a_damaged_or_unwritable_cache_costs_only_a_fetch(fake, alpaca, today, t
 STOCKS = [
     ("AAPL", "Apple Inc. Common Stock", "NASDAQ"),
     ("BRK.B", "BERKSHIRE HATHAWAY Class B", "NYSE"),
-    ("CBOE", "Cboe Global Markets, Inc. Common Stock", "BATS"),
+    ("CBOE", "Cboe Global Markets, Inc.", "BATS"),
+    ("EXA", "Example Holdings Corp. Class A", "ARCA"),
+    ("EXB", "Example Common Stock", "BATS"),
     ("IVZ", "Invesco Ltd.", "NYSE"),
     ("NFLX", "Netflix, Inc. Common Stock", "NASDAQ"),
     ("NTRS", "Northern Trust Corporation Common Stock", "NASDAQ"),
@@ -163,6 +165,9 @@ STOCKS = [
 ]
 OTHERS = [
     ("GLD", "SPDR Gold Trust", "ARCA"),
+    ("BUFR", "FT Vest Laddered Buffer", "BATS"),
+    ("EXC", "Example Funds, Inc.", "BATS"),
+    ("EXD", "Example Inc. Dividend Leaders Portfolio", "ARCA"),
     ("QQQ", "Invesco QQQ Trust, Series 1", "NASDAQ"),
     ("TQQQ", "ProShares UltraPro QQQ", "NASDAQ"),
     ("TLT", "iShares 20+ Year Treasury Bond ETF", "NASDAQ"),

@@ -30,9 +30,18 @@ class Data:
         self.decimals = None
         self.never_adjusted = set()  # symbols whose factors Alpaca has missed
         self.other_records = defaultdict(list)  # kind -> rows, served as they are
+        self.false_factors = defaultdict(list)  # symbol -> actions that only adjusted bars have
+        self._claims = []  # (the day from which it is listed, kind, row)
         self._midnights = [moment(day) for day in self.tape.days]
         self._stamps = [f"{at:%Y-%m-%dT%H:%M:%SZ}" for at in self._midnights]
         self._benchmark = 100 * np.cumprod(1 + np.nan_to_num(self.tape.benchmark_returns))
+
+    def claim(self, action, rewrites_bars=False, listed_from=date.min, **changes):
+        """List a record that raw prices and the account know nothing of."""
+        kind, row = _record(action)
+        self._claims.append((str(listed_from), kind, row | changes))
+        if rewrites_bars:
+            self.false_factors[action.symbol].append(action)
 
     def bars(self, request):
         query, now = request.query, self.clock.now()
@@ -75,10 +84,11 @@ class Data:
         query, today = request.query, str(exchange_date(self.clock.now()))
         symbols = _symbols(request)
         records = [_record(action) for action in self.market.actions(symbols, date.min, date.max)]
+        others = [(kind, row) for kind, rows in self.other_records.items() for row in rows]
+        others += [(kind, row) for since, kind, row in self._claims if since <= today]
         records += [
             (kind, row)
-            for kind, rows in self.other_records.items()
-            for row in rows
+            for kind, row in others
             if any(value in symbols for name, value in row.items() if name.endswith("symbol"))
         ]
         window = (query.get("start", today), query.get("end", today))
@@ -126,7 +136,8 @@ class Data:
 
     def _adjust(self, symbol, table, first_row, kinds):
         tape, today = self.tape, exchange_date(self.clock.now())
-        for action in () if symbol in self.never_adjusted else tape.actions.get(symbol, ()):
+        true = () if symbol in self.never_adjusted else tape.actions.get(symbol, ())
+        for action in (*true, *self.false_factors.get(symbol, ())):
             row = tape.row(action.day)
             if action.kind not in kinds or action.day > today or row <= first_row:
                 continue
