@@ -471,7 +471,7 @@ def test_bars_are_booked_while_records_fail(tmp_path, monkeypatch, fault, applie
     assert told.trade.dividends == money(shares * 0.02)
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3, 4, 5])
+@pytest.mark.parametrize("seed", [0, 2])  # with these, a false record meets an open trade
 def test_planted_records_leave_the_true_pnl(tmp_path, seed):
     prices = pair_prices([3, 3, 3, -0.5] * 8)
     dividends = [
