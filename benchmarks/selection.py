@@ -16,7 +16,7 @@ import numpy as np
 
 import bot
 from benchmarks.measure import Row
-from bot.core.pair import VERDICTS, Reset, Screening
+from bot.core.pair import FATES, Reset, Screening
 from bot.market.history import History, fill_gaps
 from bot.market.prices import Prices
 from bot.strategy.strategy import Strategy
@@ -64,7 +64,7 @@ def _galita_zhang_row(history: History) -> Row:
         pvalues = np.array([coint(closes[:, y], closes[:, x])[1] for y, x in sample])
         each = (time.perf_counter() - start) / PEER_PAIRS
     verdicts = np.frombuffer(screening.verdicts, np.uint8).reshape(size, size)[tuple(sample.T)]
-    failed = verdicts == VERDICTS.index("not_cointegrated")
+    failed = verdicts == FATES.index("not_cointegrated")
     same = np.sum(failed == (pvalues >= selection.max_pvalue))
     return Row(
         f"Galita-Zhang's choice for six months, {size} stocks, no clustering",

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.market.synthetic import synthetic_market
 from bot.service.health import read_health
 from bot.store.store import visit
@@ -39,9 +39,9 @@ def build():
 
 
 def check(container, command, state):
-    tape = Tape(synthetic_market().prices)
-    session = tape.sessions[-100]
-    with fake_alpaca(tape, session.open + timedelta(minutes=6)) as fake:
+    simulated = SimulatedPrices(synthetic_market().prices)
+    session = simulated.sessions[-100]
+    with fake_alpaca(simulated, session.open + timedelta(minutes=6)) as fake:
         environment = KEYS | {"PAIRSBOT_ALPACA__URL": fake.url, "PAIRSBOT_DASHBOARD__PORT": "0"}
         environment["PAIRSBOT_SIGNAL__ENTRY"] = "0.5"  # so that it trades on its first day
         options = [f"--env={name}={value}" for name, value in environment.items()]

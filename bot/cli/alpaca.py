@@ -65,7 +65,7 @@ def fetch(
     """Download adjusted daily bars for `replay`: your symbols, or all shortable common stocks."""
     settings = read_settings(config, preset, symbols, assignments)
 
-    from bot.brokers.alpaca.desk import connect
+    from bot.brokers.alpaca.context import connect
     from bot.core.session import as_date, exchange_date
     from bot.market.writer import write_prices
 

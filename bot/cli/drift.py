@@ -28,14 +28,14 @@ def drift(
     from bot.views.drift import drift_view
 
     with visit(state) as store, progress_bar("Replaying"):
-        needed, mode = prices_needed(store), store.journal.standing().mode
+        needed, mode = prices_needed(store), store.journal.state().mode
         source: Any = prices
         if not prices and mode == "replay":
             raise InputError(f"{state} is a replay's output: name the price files to compare with")
         if not prices and mode == "demo":
             source = recipe_for(state, Recipe()).source()
         elif not prices:
-            from bot.brokers.alpaca.desk import connect
+            from bot.brokers.alpaca.context import connect
 
             source = connect(settings, state).market.prices(*needed)
         answer(drift(store, source), as_json, drift_view)

@@ -59,9 +59,9 @@ def scan(
     """Show one reset's funnel and the pairs that it chooses."""
     settings = read_settings(config, preset, symbols, assignments)
 
-    from bot.brokers.simulated.scenario import Scenario
     from bot.core.session import as_date
     from bot.research.scan import scan
+    from bot.research.scenario import Scenario
     from bot.views.terminal import scan_view
 
     day = as_date(date)

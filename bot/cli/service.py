@@ -26,26 +26,30 @@ def run(
     """Trade the Alpaca paper account until stopped."""
     settings = read_settings(config, preset, symbols, assignments)
 
-    from bot.brokers.alpaca.desk import alpaca_desk, source
+    from bot.brokers.alpaca.context import alpaca_context, source
     from bot.brokers.alpaca.keys import read_keys
+    from bot.engine.startup import refuse_other_mode
     from bot.service.alerts import alert_jobs
     from bot.service.daemon import Daemon
     from bot.service.dashboard import serving
     from bot.service.logs import make_logger
-    from bot.store.store import own
+    from bot.store.store import DATABASE, own
     from bot.strategy.strategy import Strategy
-    from bot.trading.startup import refuse_other_mode
 
     # Mistakes in these come to light before anything is written.
     read_keys()
-    Strategy(settings)
+    strategy = Strategy(settings)
+    if not (state / DATABASE).exists():
+        strategy.check()
     with own(state) as store, ExitStack() as stack:
         refuse_other_mode(store, "paper")
+        if not store.book.active():  # else a broken rule is an alert, and the exits go on
+            strategy.check()
         if settings.dashboard.enabled:
             stack.enter_context(serving(state, settings.dashboard, make_logger()))
-        desk = alpaca_desk(settings, store, state, make_logger())
-        alerts = alert_jobs(state, settings.alerts, desk.log)
-        Daemon(desk, state, "paper", source(settings), companions=alerts).run()
+        context = alpaca_context(settings, store, state, make_logger())
+        alerts = alert_jobs(state, settings.alerts, context.log)
+        Daemon(context, state, "paper", source(settings), companions=alerts).run()
 
 
 def demo(
@@ -72,12 +76,12 @@ def demo(
     settings = read_settings(config, preset, symbols, assignments)
 
     from bot.core.session import Session, next_weekday
+    from bot.engine.execute import preview
+    from bot.engine.startup import refuse_other_mode
     from bot.service.daemon import Daemon, stop_on_signals
-    from bot.service.demo import Recipe, demo_desk, recipe_for, remember
+    from bot.service.demo import Recipe, demo_context, recipe_for, remember
     from bot.store.store import own
     from bot.strategy.strategy import Strategy
-    from bot.trading.preview import preview
-    from bot.trading.startup import refuse_other_mode
     from bot.views.results import Results
     from bot.views.terminal import summary_view
 
@@ -86,33 +90,33 @@ def demo(
         paths = [str(path.resolve()) if path else None for path in (prices, membership)]
         recipe = recipe_for(folder, Recipe(paths[0], paths[1], start, end, seed))
         scenario = recipe.scenario()
-        tape = scenario.tape
-        first = tape.row(scenario.first_day(Strategy(settings).warm_up))
+        simulated = scenario.prices
+        first = simulated.row(scenario.first_day(Strategy(settings).check().warm_up))
 
         store = stack.enter_context(own(folder))
         refuse_other_mode(store, "demo")
         remember(folder, recipe)
-        desk = demo_desk(scenario, settings, store, folder)
-        desk.log.info(f"demo prices: {scenario.source['prices']}")
+        context = demo_context(scenario, settings, store, folder)
+        context.log.info(f"demo prices: {scenario.source['prices']}")
         url, tick = None, DEMO_TICK_SECONDS
         if serve:
             from bot.service.dashboard import serving
 
-            url = stack.enter_context(serving(folder, settings.dashboard, desk.log)).url
+            url = stack.enter_context(serving(folder, settings.dashboard, context.log)).url
             tick = SERVED_TICK_SECONDS
-        daemon = Daemon(desk, folder, "demo", scenario.source, tick)
+        daemon = Daemon(context, folder, "demo", scenario.source, tick)
         with progress_bar(f"Trading; watch at {url}" if url else "Trading") as progress:
-            days = len(tape.days) - first
-            daemon.after_each = lambda due: progress(tape.row(due.session.day) - first, days)
+            days = len(simulated.days) - first
+            daemon.after_each = lambda due: progress(simulated.row(due.session.day) - first, days)
             daemon.run()
         if daemon.upcoming is None and not store.journal.is_new():
-            preview(desk, Session.on(next_weekday(tape.days[-1])))
+            preview(context, Session.on(next_weekday(simulated.days[-1])))
         if not store.journal.is_new():
             answer(Results(store).summary, as_json, summary_view)
         if url and daemon.upcoming is None and not store.journal.is_new():
             with stop_on_signals(stopping := threading.Event()):
                 sys.stdout.flush()
-                desk.log.info(f"the demo is over; {url} stays up until Ctrl-C")
+                context.log.info(f"the demo is over; {url} stays up until Ctrl-C")
                 while not stopping.wait(1):  # on Windows, an endless wait takes no signal
                     pass
 

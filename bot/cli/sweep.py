@@ -43,7 +43,7 @@ def sweep(
     """Try many settings on history, and say how much of the best result is luck."""
     base = read_settings(config, preset, symbols, assignments)
 
-    from bot.brokers.simulated.scenario import Scenario
+    from bot.research.scenario import Scenario
     from bot.research.sweep.grid import parse_grid, plan_trials
     from bot.research.sweep.search import sweep
     from bot.views.sweep import sweep_view

@@ -1,10 +1,11 @@
 """What brokers and market data tell us, and what we conclude about symbols in the account."""
 
 from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from bot.core.errors import Unavailable
 from bot.core.money import Money
+from bot.core.record import Record
 
 MIN_EQUITY_TO_SHORT = 2000  # dollars
 MAX_QUOTE_AGE = timedelta(minutes=2)
@@ -12,7 +13,7 @@ MAX_TRADE_AGE = timedelta(minutes=30)
 MAX_QUOTE_WIDTH = 0.01
 
 
-class Account(NamedTuple):
+class Account(Record, frozen=True):
     id: str
     equity: Money
     buying_power: Money  # for positions held overnight
@@ -20,12 +21,12 @@ class Account(NamedTuple):
     can_short: bool = True
 
 
-class Asset(NamedTuple):
+class Asset(Record, frozen=True):
     tradable: bool = True
     shortable: bool = True
 
 
-class Quote(NamedTuple):
+class Quote(Record, frozen=True):
     """The best bid and ask and the last trade, unadjusted. Zero means that there is none."""
 
     bid: float = 0.0
@@ -41,6 +42,12 @@ class Quote(NamedTuple):
             and 0 < self.bid <= self.ask <= self.bid * (1 + MAX_QUOTE_WIDTH)
         )
 
+    def touch(self, shares: int, now: datetime) -> float | None:
+        """What an order for these shares would pay or get."""
+        if self.is_usable(now):
+            return self.ask if shares > 0 else self.bid
+        return self.price(now)
+
     def price(self, now: datetime) -> float | None:
         """A price fresh enough to size on."""
         if self.is_usable(now):
@@ -50,13 +57,17 @@ class Quote(NamedTuple):
         return None
 
 
-class CorporateAction(NamedTuple):
+class CorporateAction(Record, frozen=True):
     symbol: str
     kind: Literal["dividend", "split", "spin_off", "merger", "rename"]  # delistings are mergers
     day: date  # the ex-date: the first session on the new terms
     ratio: float = 1.0  # split: new shares for each old one
     cash: float | None = None  # value for each share; None where it is not known
     new_symbol: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str, date]:
+        return self.symbol, self.kind, self.day
 
 
 class ActionsIncomplete(Unavailable):
@@ -67,7 +78,7 @@ class ActionsIncomplete(Unavailable):
         self.known = known
 
 
-class RawBar(NamedTuple):
+class RawBar(Record, frozen=True):
     """A session's prices as they traded. The open may be NaN."""
 
     day: date
@@ -75,7 +86,7 @@ class RawBar(NamedTuple):
     close: float
 
 
-class Block(NamedTuple):
+class Block(Record, frozen=True):
     """Why a symbol is not traded freely."""
 
     symbol: str

@@ -1,19 +1,12 @@
 """Settings weighed against each other: those that would do nothing, and those that cannot work."""
 
-from __future__ import annotations
-
 import json
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from bot.core.settings import Settings
-
-ROLLING_RULES = ("zscore", "innovation", "forecast", "passage")
-RULE_NAMES = ("band", *ROLLING_RULES, "bertram", "zeng_lee")
+from bot.core.sections import ROLLING_RULES, RULE_NAMES, Sections
 
 
-def objection(settings: Settings) -> str | None:
+def objection(settings: Sections) -> str | None:
     for name, choice in unused(settings):
         return (
             f"{name} has no effect with {choice} = {json.dumps(attrgetter(choice)(settings)):.60}"
@@ -21,7 +14,7 @@ def objection(settings: Settings) -> str | None:
     return next((message for is_present, message in _contradictions(settings) if is_present), None)
 
 
-def unused(settings: Settings) -> list[tuple[str, str]]:
+def unused(settings: Sections) -> list[tuple[str, str]]:
     """Each setting that is off its default but has no effect, with the choice that causes that."""
     method, selection, signal = settings.clustering.method, settings.selection, settings.signal
     rule, has_pca = signal.rule, method not in ("sectors", "none")
@@ -52,7 +45,7 @@ def unused(settings: Settings) -> list[tuple[str, str]]:
     return found
 
 
-def _contradictions(settings: Settings) -> list[tuple[bool, str]]:
+def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
     """Combinations that cannot work, and whether each is present."""
     clustering, selection, spread = settings.clustering, settings.selection, settings.spread
     signal, sizing, risk = settings.signal, settings.sizing, settings.risk

@@ -5,13 +5,14 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from bot.core.coherence import unused
 from bot.core.errors import InputError
-from bot.core.settings import DRAFT, Settings
+from bot.core.sections import Sections
+from bot.core.settings import Settings
 
 ENVIRONMENT_PREFIX = "PAIRSBOT_"
 MAX_CONFIG_CHARACTERS = 5_000_000
@@ -23,6 +24,8 @@ CONFIG_FOLDER = (
     _PACKAGE / "config" if (_PACKAGE / "config").is_dir() else _PACKAGE.parent / "config"
 )
 EXAMPLE = CONFIG_FOLDER / "example.toml"
+
+Checked = TypeVar("Checked", bound=Sections)
 
 
 def load_settings(
@@ -46,7 +49,9 @@ def load_settings(
 
 def as_settings(settings: Settings | Mapping[str, Any] | None) -> Settings:
     """What the Python API accepts: settings, a nested or dotted mapping, or nothing."""
-    return settings if isinstance(settings, Settings) else _validate(_dotted(settings or {}))
+    return (
+        settings if isinstance(settings, Settings) else _validate(Settings, _dotted(settings or {}))
+    )
 
 
 def changed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
@@ -124,19 +129,19 @@ def _layered(*layers: Mapping[str, Any]) -> Settings:
     """Later layers win. A choice also lifts the earlier layers' settings that it has no use for."""
     values = {name: value for layer in layers for name, value in layer.items()}
     level = {name: number for number, layer in enumerate(layers) for name in layer}
-    for name, choice in unused(_validate(values, DRAFT)):
+    for name, choice in unused(_validate(Sections, values)):
         if level[name] < level.get(choice, 0):
             values.pop(name, None)
-    return _validate(values)
+    return _validate(Settings, values)
 
 
-def _validate(values: Mapping[str, Any], context: str | None = None) -> Settings:
+def _validate(kind: type[Checked], values: Mapping[str, Any]) -> Checked:
     nested: dict[str, dict[str, Any]] = {}
     for name, value in values.items():
         section, key = known_name(name).split(".")
         nested.setdefault(section, {})[key] = value
     try:
-        return Settings.model_validate(nested, context=context)
+        return kind.model_validate(nested)
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"][:2]))

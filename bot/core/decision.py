@@ -1,8 +1,16 @@
-"""What the strategy decides for one pair on one morning."""
+"""What is decided on one morning: for one pair, and for many as arrays."""
 
-from datetime import date, datetime
+import math
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.core.pair import Pair
+from bot.core.reasons import Reason
+from bot.core.record import Record
 
 
 class Choice(StrEnum):
@@ -13,14 +21,16 @@ class Choice(StrEnum):
     EXIT = "exit"
 
 
-class Decision(NamedTuple):
+class Decision(Record, frozen=True):
+    """A number is None where it played no part, or was not known."""
+
     y: str
     x: str
     choice: Choice
-    reason: str  # a key of REASONS, or the words of a user's rule
+    reason: Reason
     side: int = 0  # +1 is long y and short x
     trade_id: int | None = None
-    # The morning's reading, from closes up to the day before; None where prices are missing.
+    # The morning's reading, from closes up to the day before
     close_y: float | None = None
     close_x: float | None = None
     spread: float | None = None
@@ -33,31 +43,91 @@ class Decision(NamedTuple):
     width: float | None = None
     z: float | None = None
     threshold: float | None = None  # the abs(z) beyond which the rule enters
-    numbers: dict[str, float] | None = None  # what else the reason rests on
+    to_exit: float | None = None  # in widths
+    # Of an entry
+    way_back: float | None = None  # what the spread stands to move
+    round_trip: float | None = None  # what four fills cost, in the same units
+    quiet_z: float | None = None  # z without the days of news
+    max_days: float | None = None
+    leg_value: float | None = None  # wanted, in dollars
+    price_y: float | None = None  # the prices that it was sized on
+    price_x: float | None = None
+    # Of a held trade
+    age: float | None = None  # in sessions
+    pnl: float | None = None
+    pvalue: float | None = None  # of the retest
+    stale_days: float | None = None
+    jumped: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.y, self.x
 
     @property
     def pair(self) -> str:
         return f"{self.y}/{self.x}"
 
-    def overruled(self, choice: Choice, reason: str) -> Self:
-        return self._replace(choice=choice, reason=reason)
 
-    def noting(self, **numbers: float) -> Self:
-        return self._replace(numbers={**(self.numbers or {}), **numbers})
-
-
-class PlannedOrder(NamedTuple):
-    symbol: str
-    shares: int  # negative sells
-    price: float  # the last close; the real order is sized again on a fresh quote
-    pairs: list[str]
+# In arrays, a choice and its reason are one code, which is stored. 0 is no decision at all.
+OUTCOMES = [(choice, reason) for reason in Reason for choice in Choice]
+CODES = {outcome: code for code, outcome in enumerate(OUTCOMES, 1)}
+NO_DECISION = 0
+_CHOSEN = {c: np.array([False, *(choice is c for choice, _ in OUTCOMES)]) for c in Choice}
 
 
-class Preview(NamedTuple):
-    """What the next session's decisions and orders would be, on what is known now."""
+class Decisions(Record, frozen=True):
+    """A row for each pair. Signals fill it in, and the portfolio has the last word on a copy."""
 
-    day: date
-    orders_at: datetime
-    funnel: dict[str, int]  # of the reset that will be in force
-    decisions: list[Decision]
-    orders: list[PlannedOrder]
+    pairs: Sequence[Pair]
+    codes: NDArray[np.uint16]
+    sides: NDArray[np.int8]
+    trade_ids: NDArray[np.int64]  # 0 for none
+    numbers: dict[str, NDArray[np.float64]]  # by the field of `Decision`; NaN for None
+
+    @classmethod
+    def blank(cls, pairs: Sequence[Pair], choice: Choice, reason: Reason) -> Self:
+        count = len(pairs)
+        codes = np.full(count, CODES[choice, reason], np.uint16)
+        return cls(pairs, codes, np.zeros(count, np.int8), np.zeros(count, np.int64), {})
+
+    def copy(self) -> Self:
+        """The columns of numbers are shared: `note` never writes into one."""
+        return self.replace(
+            codes=self.codes.copy(),
+            sides=self.sides.copy(),
+            trade_ids=self.trade_ids.copy(),
+            numbers=dict(self.numbers),
+        )
+
+    def decide(self, rows: Any, choice: Choice, reason: Reason) -> None:
+        self.codes[rows] = CODES[choice, reason]
+
+    def note(self, rows: Any, **numbers: Any) -> None:
+        for name, values in numbers.items():
+            old = self.numbers.get(name)
+            column = np.full(len(self.pairs), np.nan) if old is None else old.copy()
+            column[rows] = values
+            self.numbers[name] = column
+
+    def chose(self, choice: Choice) -> NDArray[np.bool_]:
+        return _CHOSEN[choice][self.codes]
+
+    def outcome(self, row: int) -> tuple[Choice, Reason]:
+        return OUTCOMES[self.codes.item(row) - 1]
+
+    def number(self, name: str, row: int) -> float | None:
+        value = self.numbers[name].item(row) if name in self.numbers else math.nan
+        return value if math.isfinite(value) else None
+
+    def row(self, row: int) -> Decision:
+        pair, (choice, reason) = self.pairs[row], self.outcome(row)
+        side, trade_id = self.sides.item(row), self.trade_ids.item(row) or None
+        known = {
+            name: value
+            for name, column in self.numbers.items()
+            if math.isfinite(value := column.item(row))
+        }
+        return Decision(pair.y, pair.x, choice, reason, side, trade_id, **known)
+
+    def rows(self) -> list[Decision]:
+        return [self.row(row) for row in self.codes.nonzero()[0].tolist()]

@@ -10,7 +10,7 @@ from typing import Literal, get_args, get_origin
 from bot.core.config import EXAMPLE
 from bot.core.settings import Settings
 
-TABLES_FOLLOW = "<!-- `make docs` writes the rest of this page from bot/core/settings.py. -->\n\n"
+TABLES_FOLLOW = "<!-- `make docs` writes the rest of this page from bot/core/sections.py. -->\n\n"
 
 
 def example_config() -> str:

@@ -4,6 +4,8 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from bot.core.record import Record
+
 # Starts the client id of every order that any pairsbot sends.
 ORDER_TAG = "pairsbot-"
 
@@ -14,28 +16,42 @@ class Intent(StrEnum):
     SELL_TO_OPEN = "sell_to_open"
     SELL_TO_CLOSE = "sell_to_close"
 
-    @classmethod
-    def of(cls, shares: float, position: float) -> "Intent":
-        if shares > 0:
-            return cls.BUY_TO_CLOSE if position < 0 else cls.BUY_TO_OPEN
-        return cls.SELL_TO_CLOSE if position > 0 else cls.SELL_TO_OPEN
+    @staticmethod
+    def of(shares: float, position: float) -> "Intent":
+        return _INTENTS[shares > 0, shares * position >= 0]
 
     @property
     def opens(self) -> bool:
-        return self in (Intent.BUY_TO_OPEN, Intent.SELL_TO_OPEN)
+        return self.endswith("open")
+
+
+_INTENTS = {(intent.startswith("buy"), intent.opens): intent for intent in Intent}
 
 
 class Status(StrEnum):
+    """unconfirmed -> working -> done. The broker's word revives an order from any end."""
+
     UNCONFIRMED = "unconfirmed"  # saved; the broker may or may not have it
-    WORKING = "working"  # the broker has it
+    WORKING = "working"  # the broker has shown that it has it
     DONE = "done"  # ended at the broker: filled in whole, in part or not at all
+    UNPRICED = "unpriced"  # done, and booked at its limit until the broker gives a usable price
     REFUSED = "refused"
-    VOID = "void"  # never found at the broker
+    VOID = "void"  # never seen at the broker, and no longer sent
     TAKEN = "taken"  # another sender had used its id
     BOOKED = "booked"  # no order: shares that left by a merger or a write-off
 
 
-class Ticket(NamedTuple):
+_LIVE = frozenset({Status.UNCONFIRMED, Status.WORKING})
+
+
+class Allocation(NamedTuple):
+    """The shares of an order that are for one trade."""
+
+    trade_id: int
+    shares: int
+
+
+class Ticket(Record, frozen=True):
     """A day limit order, as sent."""
 
     id: str
@@ -45,7 +61,7 @@ class Ticket(NamedTuple):
     intent: Intent
 
 
-class Order(NamedTuple):
+class Order(Record, frozen=True):
     id: str
     day: date
     symbol: str
@@ -53,13 +69,13 @@ class Order(NamedTuple):
     limit: float
     intent: Intent
     reference: float  # the quote's midpoint, or the last price, when it was made
-    claims: list[tuple[int, int]]  # (trade id, shares), in the order that fills are given out
+    allocations: list[Allocation]  # in the order that fills are given out
     created: datetime
-    send_by: datetime
+    sent: datetime  # most recently
     status: Status = Status.UNCONFIRMED
-    filled: int = 0  # signed like `shares`
-    price: float | None = None
-    not_found: int = 0  # look-ups in vain since `send_by`
+    filled: int = 0  # booked so far; signed like `shares`
+    price: float | None = None  # their average
+    not_found: int = 0  # look-ups in vain since it was last sent
     message: str | None = None
 
     @property
@@ -68,10 +84,10 @@ class Order(NamedTuple):
 
     @property
     def is_live(self) -> bool:
-        return self.status in (Status.UNCONFIRMED, Status.WORKING)
+        return self.status in _LIVE
 
 
-class Report(NamedTuple):
+class Report(Record, frozen=True):
     """What the broker says of an order, ours or not."""
 
     id: str  # the client id
@@ -79,7 +95,10 @@ class Report(NamedTuple):
     symbol: str
     shares: int  # negative sells
     filled: int  # signed like `shares`
-    price: float | None  # the average over its fills
-    is_done: bool  # no more fills can come
+    price: float | None  # the average over its fills; None if it has none, or cannot be read
+    is_done: bool  # the broker expects no more fills
     status: str  # the broker's own word
     submitted: datetime
+    # An edit ends an order and starts another. These are the broker's ids of the two.
+    replaces: str | None = None
+    replaced_by: str | None = None

@@ -1,13 +1,15 @@
 """A chosen pair, and the record of the reset that chose it."""
 
 from datetime import date
-from typing import NamedTuple
+from functools import cached_property
 
 from bot.core.errors import InputError
+from bot.core.reasons import Reason
+from bot.core.record import Record
 from bot.core.symbols import normal_symbol
 
 
-class Pair(NamedTuple):
+class Pair(Record, frozen=True, cache_hash=True):
     """Two symbols and the band of their spread over the formation window.
 
     Splits and dividends rewrite adjusted history. The band survives that because each morning's
@@ -24,6 +26,11 @@ class Pair(NamedTuple):
     deviation: float = 1.0
 
     @property
+    def key(self) -> tuple[str, str]:
+        """What makes it the same pair at another reset."""
+        return self.y, self.x
+
+    @property
     def name(self) -> str:
         return f"{self.y}/{self.x}"
 
@@ -36,8 +43,8 @@ def parse_pair(text: str) -> tuple[str, str]:
     return symbols[0], symbols[1]
 
 
-class Candidate(NamedTuple):
-    """The numbers behind the verdict on one tested pair."""
+class Candidate(Record, frozen=True):
+    """The numbers of one tested pair."""
 
     y: str
     x: str
@@ -45,39 +52,56 @@ class Candidate(NamedTuple):
     hedge_ratio: float | None
     correlation: float | None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.y, self.x
 
-class Screening(NamedTuple):
+
+class Screening(Record, frozen=True):
     """Everything a reset looked at, kept so that any pair's fate can be explained."""
 
-    excluded: dict[str, str]  # symbol -> why it is outside the universe
+    excluded: dict[str, Reason]  # why each symbol is outside the universe
     symbols: list[str]
     clusters: list[int]  # a label for each symbol; -1 is no cluster
     points: list[list[float]]  # each symbol's place on the map of clusters; empty without PCA
-    verdicts: bytes  # symbols x symbols, row y and column x: an index into VERDICTS
+    fates: bytes  # symbols x symbols, row y and column x: an index into FATES
     candidates: list[Candidate]  # the most promising ones, where there are very many
 
+    def fate(self, y: str, x: str) -> Reason:
+        row, column = self.symbols.index(y), self.symbols.index(x)
+        return FATES[self.fates[row * len(self.symbols) + column]]
 
-class Reset(NamedTuple):
+
+class Reset(Record, frozen=True, dict=True, gc=True):
     day: date
     fingerprint: str  # the settings that shaped it
     funnel: dict[str, int]  # step -> symbols or pairs left after it, in order
     pairs: list[Pair]  # best first
 
+    @cached_property
+    def ranks(self) -> dict[tuple[str, str], int]:
+        """Each pair's place in `pairs`, by its key."""
+        return {pair.key: rank for rank, pair in enumerate(self.pairs)}
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(symbol for key in self.ranks for symbol in key)
+
 
 # Stored by position: add new ones at the end.
-VERDICTS = (
-    "not_tested",
-    "chosen",
-    "not_cointegrated",
-    "false_discovery",
-    "negative_hedge",
-    "not_reverting",
-    "state_noisier",
-    "hurst",
-    "half_life",
-    "crossings",
-    "passage_time",
-    "symbol_full",
-    "outranked",
-    "flat_spread",
+FATES = (
+    Reason.NOT_TESTED,
+    Reason.CHOSEN,
+    Reason.NOT_COINTEGRATED,
+    Reason.FALSE_DISCOVERY,
+    Reason.NEGATIVE_HEDGE,
+    Reason.NOT_REVERTING,
+    Reason.STATE_NOISIER,
+    Reason.HURST,
+    Reason.HALF_LIFE,
+    Reason.CROSSINGS,
+    Reason.PASSAGE_TIME,
+    Reason.SYMBOL_FULL,
+    Reason.OUTRANKED,
+    Reason.FLAT_SPREAD,
 )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from bot.core.errors import InputError
 
@@ -26,3 +27,9 @@ def checked_symbol(text: str) -> str:
     if not _SYMBOL.fullmatch(symbol):
         raise InputError(f"{text[:50]!r} is not a symbol")
     return symbol
+
+
+def some(symbols: Sequence[str], most: int = 8) -> str:
+    """A list that is short enough for a message."""
+    more = f" and {len(symbols) - most} more" if len(symbols) > most else ""
+    return ", ".join(symbols[:most]) + more

@@ -2,24 +2,40 @@
 
 from datetime import date, datetime
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Self
 
 from bot.core.money import DOLLAR, Money
 from bot.core.pair import Pair
-from bot.core.settings import Terms
+from bot.core.reasons import Reason
+from bot.core.record import Record
+from bot.core.sections import TradeParameters
 
 
 class Stage(StrEnum):
-    """opening -> open -> closing -> closed. One that never got to open ends as abandoned."""
+    """A trade's state. The methods of `Trade` are the only ways from one to the next.
+
+    opening --> open <--> resizing
+       |          '---------'--> closing --> closed
+       '--> unwinding --> abandoned
+
+    A fill that comes after the end puts it back on its way out.
+    """
 
     OPENING = "opening"
     OPEN = "open"
+    RESIZING = "resizing"
     CLOSING = "closing"
     CLOSED = "closed"
+    UNWINDING = "unwinding"
     ABANDONED = "abandoned"
 
 
-class Lot(NamedTuple):
+_HELD = frozenset({Stage.OPENING, Stage.OPEN, Stage.RESIZING})
+_FINISHED = frozenset({Stage.CLOSED, Stage.ABANDONED})
+_NEVER_OPEN = frozenset({Stage.OPENING, Stage.UNWINDING, Stage.ABANDONED})
+
+
+class Lot(Record, frozen=True):
     symbol: str
     target: int  # shares wanted; negative is short
     quote: float  # the price it was sized on
@@ -30,6 +46,7 @@ class Lot(NamedTuple):
     cost: Money = 0  # how much worse than the quotes' midpoints they were; part of `cash`
     entry_value: Money = 0  # their size while the trade first opened
     scale: float = 1.0  # true shares for each share held, after a split the broker did not apply
+    believed: float | None = None  # while `mark` is a jump that is in doubt: the price before it
 
     @property
     def gap(self) -> int:
@@ -40,14 +57,18 @@ class Lot(NamedTuple):
         return abs(self.target) > abs(self.shares)
 
     @property
+    def price(self) -> float:
+        return self.believed or self.mark
+
+    @property
     def value(self) -> Money:
-        return round(self.shares * self.scale * self.mark * DOLLAR)
+        return round(self.shares * self.scale * (self.believed or self.mark) * DOLLAR)
 
 
-class Trade(NamedTuple):
+class Trade(Record, frozen=True):
     id: int
     pair: Pair
-    terms: Terms  # the settings it opened under, and runs under
+    parameters: TradeParameters  # the settings it opened under, and runs under
     side: int  # +1 is long y and short x
     entered: date
     entry_z: float | None
@@ -55,10 +76,9 @@ class Trade(NamedTuple):
     lots: tuple[Lot, Lot]  # y, then x
     stage: Stage = Stage.OPENING
     deadline: datetime | None = None  # after it, no more shares are added
-    started: bool = False  # an order has gone out for the present targets
-    opened: bool = False  # it has been open, with matching legs
+    admitted: bool = False  # it has left the queue: orders go out for its present targets
     exited: date | None = None
-    exit_reason: str | None = None
+    exit_reason: Reason | None = None
     borrow: Money = 0
     dividends: Money = 0  # spin-offs too
     split_cash: Money = 0  # what the shares missing after an unapplied split would have fetched
@@ -68,8 +88,7 @@ class Trade(NamedTuple):
     @property
     def pnl(self) -> Money:
         y, x = self.lots
-        carry = self.dividends - self.borrow + self.split_cash
-        return y.cash + y.value + x.cash + x.value + carry
+        return y.cash + y.value + x.cash + x.value + self.dividends - self.borrow + self.split_cash
 
     @property
     def cost(self) -> Money:
@@ -88,11 +107,27 @@ class Trade(NamedTuple):
     @property
     def is_held(self) -> bool:
         """Meant to be in the book, as opposed to on its way out."""
-        return self.stage in (Stage.OPENING, Stage.OPEN)
+        return self.stage in _HELD
 
     @property
     def is_finished(self) -> bool:
-        return self.stage in (Stage.CLOSED, Stage.ABANDONED)
+        return self.stage in _FINISHED
+
+    @property
+    def opened(self) -> bool:
+        """It has been open, with matching legs."""
+        return self.stage not in _NEVER_OPEN
+
+    @property
+    def is_at_target(self) -> bool:
+        y, x = self.lots
+        return y.shares == y.target and x.shares == x.target
+
+    def pnl_at(self, price_y: float, price_x: float) -> Money:
+        y, x = self.lots
+        values = round(y.shares * y.scale * price_y * DOLLAR)
+        values += round(x.shares * x.scale * price_x * DOLLAR)
+        return values + y.cash + x.cash + self.dividends - self.borrow + self.split_cash
 
     def lot(self, symbol: str) -> Lot | None:
         y, x = self.lots
@@ -100,22 +135,33 @@ class Trade(NamedTuple):
 
     def with_lot(self, lot: Lot) -> Self:
         y, x = self.lots
-        return self._replace(lots=(lot, x) if y.symbol == lot.symbol else (y, lot))
+        return self.replace(lots=(lot, x) if y.symbol == lot.symbol else (y, lot))
 
     def with_targets(self, target_y: int, target_x: int) -> Self:
         y, x = self.lots
-        return self._replace(lots=(y._replace(target=target_y), x._replace(target=target_x)))
+        return self.replace(lots=(y.replace(target=target_y), x.replace(target=target_x)))
 
-    def closing(self, reason: str) -> Self:
+    def resizing(self, deadline: datetime | None) -> Self:
+        """Open, but off its targets. Without a deadline it may only shed shares, and at once."""
+        return self.replace(stage=Stage.RESIZING, deadline=deadline, admitted=deadline is None)
+
+    def closing(self, reason: Reason) -> Self:
         """On its way out. The first reason given is the one kept."""
-        reason = self.exit_reason or reason
-        started = self.started and not self.opened  # unwinding a lone leg does not wait its turn
-        return self.with_targets(0, 0)._replace(
-            stage=Stage.CLOSING, exit_reason=reason, exited=None, started=started
+        return self.with_targets(0, 0).replace(
+            stage=Stage.CLOSING if self.opened else Stage.UNWINDING,
+            exit_reason=self.exit_reason or reason,
+            exited=None,
+            admitted=self.admitted and not self.opened,  # a lone leg does not wait its turn
         )
 
+    def settled(self, day: date) -> Self:
+        """At its targets, with no order outstanding."""
+        if self.is_held:
+            return self.replace(stage=Stage.OPEN, admitted=False)
+        return self.replace(stage=Stage.CLOSED if self.opened else Stage.ABANDONED, exited=day)
 
-class Fill(NamedTuple):
+
+class Fill(Record, frozen=True):
     """Shares and cash given to one lot: by an order, by crossing, or by a corporate action."""
 
     trade_id: int

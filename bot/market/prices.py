@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-# A price this many times its previous close, or that far below it, is not believed at first sight.
-SUSPECT_RATIO = 1.3
+from bot.core.prints import SUSPECT_RATIO as SUSPECT_RATIO
 
 
 @dataclass(frozen=True)

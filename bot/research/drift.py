@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bot.brokers.simulated.scenario import Scenario
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
 from bot.core.errors import InputError
 from bot.core.money import dollars
@@ -16,9 +15,10 @@ from bot.core.order import ORDER_TAG, Status
 from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.research.replay import simulate
+from bot.research.scenario import Scenario
 from bot.store.store import Store
-from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import Strategy, days_needed
+from bot.strategy.user_rules import fresh_rules
 
 
 @fresh_rules()
@@ -27,11 +27,11 @@ def drift(store: Store, prices: Any) -> dict[str, Any]:
     first, last = _period(store)
     settings, days = _stored_settings(store), [day.day for day in store.journal.days()]
     scenario = Scenario.load(prices, first, last, _universes(store))
-    if scenario.tape.days[-1] < last:
-        raise InputError(f"the prices end on {scenario.tape.days[-1]}, and the book on {last}")
+    if scenario.prices.days[-1] < last:
+        raise InputError(f"the prices end on {scenario.prices.days[-1]}, and the book on {last}")
     replayed = simulate(scenario, Strategy(settings)).store
 
-    slipped = _slippage(store, scenario.tape, settings.costs.per_fill, last)
+    slipped = _slippage(store, scenario.prices, settings.costs.per_fill, last)
     actual_pnl, replay_pnl = (dollars(one.journal.days(1)[0].pnl) for one in (store, replayed))
     gap = _explain_gap(store, replayed, slipped, last)
     gap["sizes_and_carry"] = actual_pnl - replay_pnl - sum(gap.values())
@@ -67,16 +67,16 @@ def _period(store: Store) -> tuple[date, date]:
 
 
 def _stored_settings(store: Store) -> Settings:
-    standing = store.journal.standing()
-    money = {"account.cash": max(dollars(standing.capital), 2000)}
-    return as_settings(standing.settings | money | {"universe.symbols": []})
+    state = store.journal.state()
+    money = {"account.cash": max(dollars(state.capital), 2000)}
+    return as_settings(state.settings | money | {"universe.symbols": []})
 
 
 @fresh_rules()
 def prices_needed(store: Store) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
     first, last = _period(store)
-    sessions = days_needed(_stored_settings(store).terms())
+    sessions = days_needed(_stored_settings(store).parameters)
     return set(_universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
 
 
@@ -128,15 +128,15 @@ def _failed_orders(store: Store, last: date) -> list[dict[str, Any]]:
 Slip = tuple[int, date, str, float]  # trade id, day, symbol, dollars gained on the simulator
 
 
-def _slippage(store: Store, tape: Tape, cost: float, last: date) -> list[Slip]:
+def _slippage(store: Store, simulated: SimulatedPrices, cost: float, last: date) -> list[Slip]:
     slipped = []
     for trade in store.book.trades():
         for fill in store.book.fills(trade.id):
-            column, row = tape.columns.get(fill.symbol), tape.row(fill.day)
+            column, row = simulated.columns.get(fill.symbol), simulated.row(fill.day)
             if column is None or fill.day > last or not (fill.order_id or "").startswith(ORDER_TAG):
                 continue
-            price = tape.traded.item(row, column) * _unadjustment(
-                store, tape, fill.day, fill.symbol
+            price = simulated.traded.item(row, column) * _unadjustment(
+                store, simulated, fill.day, fill.symbol
             )
             expected = -fill.shares * price - abs(fill.shares) * price * cost
             if price > 0:  # not NaN
@@ -144,9 +144,9 @@ def _slippage(store: Store, tape: Tape, cost: float, last: date) -> list[Slip]:
     return slipped
 
 
-def _unadjustment(store: Store, tape: Tape, day: date, symbol: str) -> float:
+def _unadjustment(store: Store, simulated: SimulatedPrices, day: date, symbol: str) -> float:
     """Later splits and dividends have rescaled the history. That morning's decisions tell how."""
-    adjusted = tape.last_close.item(tape.row(day) - 1, tape.columns[symbol])
+    adjusted = simulated.last_close.item(simulated.row(day) - 1, simulated.columns[symbol])
     for decision in store.plans.decisions(day):
         if close := {decision.y: decision.close_y, decision.x: decision.close_x}.get(symbol):
             return close / adjusted

@@ -28,7 +28,7 @@ def check_output(folder: Path) -> None:
     in_the_way = [name for name in FILES if (folder / name).exists()]
     if DATABASE in in_the_way:
         with visit(folder) as store:
-            if not store.journal.is_new() and store.journal.standing().mode == "replay":
+            if not store.journal.is_new() and store.journal.state().mode == "replay":
                 return
     if in_the_way:
         raise InputError(f"{folder / in_the_way[0]} is not from a replay; choose another --out")

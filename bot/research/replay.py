@@ -9,22 +9,22 @@ from typing import Any
 import pandas as pd
 import structlog
 
-from bot.brokers.simulated.desk import simulated_desk
+from bot.brokers.simulated.context import simulated_context
 from bot.brokers.simulated.faults import Faults
-from bot.brokers.simulated.scenario import Scenario, unattended
 from bot.core.config import as_settings
 from bot.core.records import Job
 from bot.core.session import Session, moment, next_weekday
 from bot.core.settings import Settings
+from bot.engine.agenda import Due
+from bot.engine.context import Context
+from bot.engine.engine import Engine
+from bot.engine.execute import preview
+from bot.engine.startup import start as start_up
 from bot.research.output import check_output, write_output
+from bot.research.scenario import Scenario, unattended
 from bot.store.store import memory_store
-from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import Strategy
-from bot.trading.agenda import Due
-from bot.trading.desk import Desk
-from bot.trading.engine import Engine
-from bot.trading.preview import preview
-from bot.trading.startup import start as start_up
+from bot.strategy.user_rules import fresh_rules
 from bot.views.results import Results
 
 Progress = Callable[[int, int], object]  # days done, days in all
@@ -51,13 +51,13 @@ def replay(
     result = replay("prices.parquet", {"signal.entry": 2.5}, start="2010-01-01")
     result.summary["sharpe"], result.equity, result.trades, result.orders
     """
-    strategy = Strategy(unattended(as_settings(settings)))
+    strategy = Strategy(unattended(as_settings(settings))).check()
     if out is not None:
         check_output(Path(out))
     scenario = Scenario.load(prices, start, end, membership, benchmark)
-    desk = simulate(scenario, strategy, progress)
-    preview(desk, Session.on(next_weekday(scenario.tape.days[-1])))
-    results = Results(desk.store)
+    context = simulate(scenario, strategy, progress)
+    preview(context, Session.on(next_weekday(scenario.prices.days[-1])))
+    results = Results(context.store)
     if out is not None:
         write_output(results, Path(out))
     return results
@@ -68,16 +68,21 @@ def simulate(
     strategy: Strategy,
     progress: Progress | None = None,
     faults: Faults | None = None,
-) -> Desk:
+    keeps_explanations: bool = True,
+) -> Context:
     """Run the engine from the scenario's first day to its last, with its database in memory."""
-    tape, first_day = scenario.tape, scenario.first_day(strategy.warm_up)
-    desk = simulated_desk(tape, strategy, memory_store(), moment(first_day), SILENT, faults=faults)
-    start_up(desk, "replay", scenario.source)
-    before = tape.row(first_day) - 1
+    simulated, first_day = scenario.prices, scenario.first_day(strategy.warm_up)
+    store = memory_store(is_durable=False)
+    store.plans.keeps_explanations = keeps_explanations
+    context = simulated_context(
+        simulated, strategy, store, moment(first_day), SILENT, faults=faults
+    )
+    start_up(context, "replay", scenario.source)
+    before = simulated.row(first_day) - 1
 
     def report(due: Due) -> None:
         if progress and due.job is Job.CLOSE:
-            progress(tape.row(due.session.day) - before, len(tape.days) - 1 - before)
+            progress(simulated.row(due.session.day) - before, len(simulated.days) - 1 - before)
 
-    Engine(desk).run_until(after_each=report)
-    return desk
+    Engine(context).run_until(after_each=report)
+    return context

@@ -5,24 +5,24 @@ from typing import Any
 
 from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.errors import InputError
 from bot.core.session import moment, next_weekday
 from bot.core.settings import Settings
+from bot.research.scenario import Scenario
 from bot.strategy.funnel import why_empty
-from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import eligible, refuse_missing
+from bot.strategy.user_rules import fresh_rules
 
 
 @fresh_rules()
 def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> dict[str, Any]:
     """The reset on the morning of `day`: by default, the one after the last close."""
-    tape, strategy = scenario.tape, Strategy(settings)
-    refuse_missing(tape.columns, settings)
-    after_the_last = next_weekday(tape.days[-1])
+    simulated, strategy = scenario.prices, Strategy(settings).check()
+    refuse_missing(simulated.columns, settings)
+    after_the_last = next_weekday(simulated.days[-1])
     day = min(day or after_the_last, after_the_last)
-    market = SimulatedMarket(tape, FastClock(moment(day)), settings.costs)
+    market = SimulatedMarket(simulated, FastClock(moment(day)), settings.costs)
     candidates = eligible(market.candidates(day), settings)
     history = market.history(candidates, day, strategy.warm_up)
     if len(history.days) < strategy.warm_up:
@@ -30,14 +30,17 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> dic
             f"too little history before {day}: {len(history.days)} days, and {strategy.warm_up} "
             "are needed; give more, or lower selection.formation_days"
         )
-    reset, screening = strategy.select(history, candidates, day)
-    numbers = {candidate[:2]: candidate._asdict() for candidate in screening.candidates}
+    reset, screening = strategy.select(history, strategy.universe(history, candidates), day)
+    opinion = strategy.signals(history, reset.pairs, [])
+    if opinion.failure:
+        raise opinion.failure
+    numbers = {candidate.key: candidate.as_dict() for candidate in screening.candidates}
     unknown = dict.fromkeys(("pvalue", "hedge_ratio", "correlation"))
     pairs = [
         {"pair": d.pair, "y": d.y, "x": d.x}
         | numbers.get((d.y, d.x), unknown)
         | {"z": d.z, "decision": f"{d.choice}: {d.reason}"}
-        for d in strategy.decide(history, reset, True, [], [])
+        for d in opinion.watched.rows()
     ]
     return {
         "date": str(day),

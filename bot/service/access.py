@@ -8,7 +8,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from bot.core.errors import InputError
-from bot.core.settings import DashboardSettings
+from bot.core.sections import DashboardSettings
 
 
 @dataclass(frozen=True, repr=False)

@@ -17,8 +17,8 @@ from structlog.typing import FilteringBoundLogger
 
 from bot.core.errors import InputError
 from bot.core.records import Event
+from bot.core.sections import AlertSettings
 from bot.core.session import NEW_YORK
-from bot.core.settings import AlertSettings
 from bot.service.health import read_health
 from bot.store.store import visit
 

@@ -9,34 +9,38 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from bot.core.errors import PairsbotError, Unavailable
+from bot.core.errors import InputError, PairsbotError, Unavailable
+from bot.core.outlook import Outlook
+from bot.core.reasons import Reason
 from bot.core.records import Job, Mode
 from bot.core.session import NEW_YORK
+from bot.engine.agenda import Due
+from bot.engine.context import Context
+from bot.engine.engine import Engine
+from bot.engine.execute import preview
+from bot.engine.startup import start
+from bot.execution.notifier import GRACE, Notifier
 from bot.service.health import BEAT_SECONDS, Health, clear_heartbeat, write_heartbeat
 from bot.store.backups import back_up_daily
-from bot.store.store import visit
-from bot.trading.agenda import Due
-from bot.trading.desk import Desk
-from bot.trading.engine import OUTAGE_WORTH_AN_ALERT, Engine
-from bot.trading.preview import preview
-from bot.trading.startup import start
+from bot.store.store import Store, visit
 
 # Counted in heartbeats, not on a clock: a suspended laptop is not a hung job.
 STUCK_BEATS = 10 * 60 // BEAT_SECONDS
 HUNG_BEATS = 20 * 60 // BEAT_SECONDS
 STOP_SECONDS = 60  # for the running job; cutting it short is safe too
 RETRY = timedelta(seconds=30)
+PAIRS_INTRODUCED = 40
 
 
 @dataclass
 class Daemon:
-    desk: Desk
+    context: Context
     folder: Path
     mode: Mode
     source: dict[str, str]
@@ -46,12 +50,14 @@ class Daemon:
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
-        self.engine = Engine(self.desk)
+        self.engine = Engine(self.context)
         self.upcoming: Due | None = None
         self._is_started = False
-        self._is_preview_stale = True
+        self._is_preview_stale, self._has_previewed = True, False
         self._backed_up: date | None = None
         self._trouble: tuple[datetime, datetime, str] | None = None  # first, latest, cause
+        self._cannot_exit: str | None = None
+        self._no_clock: str | None = None
         self._fatal: BaseException | None = None
         self._beats_without_progress = 0
         self._last_tick = datetime.min.replace(tzinfo=UTC)
@@ -81,43 +87,46 @@ class Daemon:
         with self._ticking:
             try:
                 self._beats_without_progress = 0
-                self._last_tick = now = self.desk.clock.now()
+                self._last_tick = now = self.context.clock.now()
+                self._no_clock = None
                 is_resting = self._trouble is not None and now < self._trouble[1] + RETRY
                 if not self.stopping.is_set() and not is_resting:
                     self._work()
                     self._trouble = None
             except Exception as error:
-                if isinstance(error, Unavailable) or (self._is_started and self.mode == "paper"):
+                is_outage = isinstance(error, Unavailable) and not isinstance(error, InputError)
+                if is_outage or (self._is_started and self.mode == "paper"):
                     self._note_trouble(error)
                 else:
                     self._fatal = error
                     self.stopping.set()
 
     def health(self) -> Health:
-        due, problem = self.upcoming, None
+        due, problem = self.upcoming, self._no_clock or self._cannot_exit
         failing = {f"{job} is overdue": at for job, at in self.engine.failing_since.copy().items()}
         if trouble := self._trouble:
             failing[trouble[2]] = trouble[0]
         if self._beats_without_progress >= STUCK_BEATS:
             problem = f"{due.job if due else 'start-up'} is stuck"
-        elif failing and self._last_tick - min(failing.values()) >= OUTAGE_WORTH_AN_ALERT:
+        elif failing and self._last_tick - min(failing.values()) >= GRACE:
             problem = "; ".join(failing)
         return Health(True, problem, *((due.job, due.at.isoformat()) if due else ()))
 
     def _work(self) -> None:
-        desk = self.desk
+        context = self.context
         if not self._is_started:
-            start(desk, self.mode, self.source)
+            start(context, self.mode, self.source)
             self._is_started = True
         while not self.stopping.is_set():
             self._beats_without_progress = 0
-            self._is_preview_stale |= bool(desk.store.journal.open_requests())
+            self._is_preview_stale |= bool(context.store.journal.open_requests())
             self.upcoming = due = self.engine.next()
+            self._cannot_exit = why_no_exit(context.store)
             if due is None:
                 self.stopping.set()
-            elif due.at > desk.clock.now():
+            elif due.at > context.clock.now():
                 self._use_idle_time(due)
-                desk.clock.skip_to(due.at)
+                context.clock.skip_to(due.at)
                 return
             else:
                 self._is_preview_stale |= due.job in (Job.PREPARE, Job.CLOSE)
@@ -127,41 +136,53 @@ class Daemon:
 
     def _use_idle_time(self, due: Due) -> None:
         """Chores that trading does not need. They never run while an order could be waiting."""
-        desk = self.desk
-        if due.job is Job.TEND and due.at < desk.clock.now() + timedelta(minutes=2):
+        context = self.context
+        if due.job is Job.TEND and due.at < context.clock.now() + timedelta(minutes=2):
             return
-        closed_through = desk.store.journal.standing().closed_through
+        closed_through = context.store.journal.state().closed_through
         if self.mode == "paper" and self._backed_up != closed_through:
             self._backed_up = closed_through
-            back_up_daily(desk.store.db, self.folder, closed_through, desk.settings.backups.keep)
+            back_up_daily(
+                context.store.db, self.folder, closed_through, context.settings.backups.keep
+            )
         if self._is_preview_stale and not self.engine.failing_since:
-            is_first = desk.store.plans.preview() is None
-            found = preview(desk, due.session)
-            self._is_preview_stale = False
-            if is_first:  # a start late in a session has decided the day, and has no preview
-                decisions = (
-                    found.decisions if found else desk.store.plans.decisions(due.session.day)
-                )
-                for decision in decisions:
-                    desk.log.info("watching", pair=decision.pair, z=round(decision.z or 0, 2))
-            if found and is_first:
-                when = f"{found.orders_at.astimezone(NEW_YORK):%A %Y-%m-%d %H:%M} New York time"
-                desk.log.info(f"{found.funnel['chosen']} pairs; the first order can go on {when}")
+            is_first = not context.store.journal.last_day() and not self._has_previewed
+            preview(context, due.session)
+            self._is_preview_stale, self._has_previewed = False, True
+            if is_first and (outlook := context.store.plans.outlook()):
+                self._introduce(outlook)
+
+    def _introduce(self, outlook: Outlook) -> None:
+        """A first start shows what it has found, and when it can act on that."""
+        log, watched = self.context.log, outlook.signals.watched.rows()
+        for decision in watched[:PAIRS_INTRODUCED]:
+            log.info("watching", pair=decision.pair, z=round(decision.z or 0, 2))
+        if outlook.conditions and not outlook.is_executed:
+            when = f"{outlook.conditions.now.astimezone(NEW_YORK):%A %Y-%m-%d %H:%M} New York time"
+            log.info(f"{len(watched)} pairs; the first order can go on {when}")
 
     def _note_trouble(self, error: Exception) -> None:
-        now = self.desk.clock.now()
+        try:
+            now = self.context.clock.now()
+        except Unavailable as unknown:
+            if self._no_clock is None:
+                self.context.log.error(f"waiting for Alpaca's clock: {unknown}")
+            self._no_clock = f"the time is not known: {unknown}"
+            return
         cause = str(error) if isinstance(error, PairsbotError | OSError) else repr(error)
         self._trouble = (self._trouble[0] if self._trouble else now, now, cause)
-        self.desk.log.error(cause, exc_info=None if isinstance(error, PairsbotError) else error)
-        is_brief = isinstance(error, Unavailable) and now - self._trouble[0] < OUTAGE_WORTH_AN_ALERT
+        self.context.log.error(cause, exc_info=None if isinstance(error, PairsbotError) else error)
+        is_brief = isinstance(error, Unavailable) and now - self._trouble[0] < GRACE
         if not is_brief and not self.engine.failing_since:  # the engine reports its own jobs
             self._alert("job_failed", f"the daemon is failing, and keeps trying: {cause}")
-        self.desk.clock.skip_to(now + RETRY)
+        self.context.clock.skip_to(now + RETRY)
 
     def _alert(self, kind: str, message: str) -> None:
         # Through a connection of its own, since a hung job may hold the daemon's.
         with suppress(Exception), visit(self.folder) as store:
-            replace(self.desk, store=store).tell("warning", kind, "daemon", message)
+            Notifier(store.journal, self.context.clock, self.context.log).tell(
+                "warning", kind, "daemon", message
+            )
 
     def _watch(self) -> None:
         while True:
@@ -173,6 +194,14 @@ class Daemon:
                 # A thread cannot be killed. The service manager starts us again, and we recover.
                 self._alert("hung", "a job hung, so the daemon exits to be restarted")
                 os._exit(1)
+
+
+def why_no_exit(store: Store) -> str | None:
+    """What keeps a trade from closing, if anything. Then the daemon is not healthy."""
+    if store.journal.state().intruder:
+        return Reason.INTRUDER.words
+    troubles = store.journal.troubles().values()
+    return next((t.message for t in troubles if t.stops_exits and t.is_told), None)
 
 
 @contextmanager

@@ -20,8 +20,8 @@ from waitress import create_server, wasyncore
 from werkzeug.exceptions import HTTPException
 
 from bot.core.errors import InputError
+from bot.core.sections import DashboardSettings
 from bot.core.session import as_date
-from bot.core.settings import DashboardSettings
 from bot.service.access import Access
 from bot.service.health import read_health
 from bot.service.metrics import metrics

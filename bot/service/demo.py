@@ -1,20 +1,22 @@
 """The demo's world: a synthetic market or the user's prices, and a broker that remembers."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from bot.brokers.simulated.desk import simulated_desk
-from bot.brokers.simulated.scenario import Scenario, unattended
+from bot.brokers.simulated.context import simulated_context
 from bot.core.errors import InputError
+from bot.core.files import write_text
 from bot.core.session import moment
 from bot.core.settings import Settings
+from bot.engine.context import Context
 from bot.market.prices import Prices
 from bot.market.synthetic import synthetic_market
+from bot.research.scenario import Scenario, unattended
 from bot.service.logs import make_logger
 from bot.store.store import Store
 from bot.strategy.strategy import Strategy
-from bot.trading.desk import Desk
 
 RECIPE = "demo.json"
 BROKER_JOURNAL = "broker.jsonl"
@@ -51,20 +53,17 @@ def recipe_for(folder: Path, asked: Recipe) -> Recipe:
 
 
 def remember(folder: Path, recipe: Recipe) -> None:
-    partial = folder / f"{RECIPE}.partial"
-    partial.write_text(json.dumps(recipe._asdict()), encoding="utf-8")
-    partial.replace(folder / RECIPE)
+    write_text(folder / RECIPE, json.dumps(recipe._asdict()))
 
 
-def demo_desk(scenario: Scenario, settings: Settings, store: Store, folder: Path) -> Desk:
-    """A desk whose clock stands where the demo stopped."""
+def demo_context(scenario: Scenario, settings: Settings, store: Store, folder: Path) -> Context:
+    """A context whose clock stands where the demo stopped."""
     strategy, journal = Strategy(unattended(settings)), store.journal
     now = moment(scenario.first_day(strategy.warm_up))
     if not journal.is_new():
-        now = journal.last_activity() or journal.standing().created
+        now = journal.last_activity() or journal.state().created
     store.db.skip_syncing()
-    desk = simulated_desk(
-        scenario.tape, strategy, store, now, make_logger(), folder / BROKER_JOURNAL
+    context = simulated_context(
+        scenario.prices, strategy, store, now, make_logger(), folder / BROKER_JOURNAL
     )
-    desk.log = make_logger(desk.clock)
-    return desk
+    return replace(context, log=make_logger(context.clock))

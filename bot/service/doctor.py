@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 
 from bot.brokers.alpaca import replies
 from bot.brokers.alpaca.client import trading_host
-from bot.brokers.alpaca.desk import Alpaca, connect
+from bot.brokers.alpaca.context import Alpaca, connect
 from bot.brokers.alpaca.keys import KEY_ID, SECRET_KEY, read_keys
 from bot.core.broker import MIN_EQUITY_TO_SHORT, Account
 from bot.core.errors import InputError, PairsbotError, Unavailable
@@ -21,19 +21,19 @@ from bot.core.money import dollars
 from bot.core.order import ORDER_TAG
 from bot.core.session import exchange_date
 from bot.core.settings import Settings
+from bot.core.symbols import some
+from bot.engine.startup import check_account, refuse_other_mode, refuse_taken_account
 from bot.service.access import Access
 from bot.service.alerts import receivers
 from bot.service.health import read_health
 from bot.store.store import DATABASE, visit
 from bot.store.store import connect as open_database
 from bot.strategy.strategy import Strategy
-from bot.trading.startup import refuse_other_account, refuse_other_mode
 
 KEYS_FILE = Path(".env")
 MIN_FREE_BYTES = 500_000_000
 MIN_LEG_DOLLARS = 200  # below it, whole shares of most pairs cannot be matched
 CLOCK_TOLERANCE = timedelta(seconds=30)
-SYMBOLS_NAMED = 8
 RECENT = timedelta(days=14)
 
 
@@ -74,7 +74,7 @@ def examine(read: Callable[[], Settings], folder: Path, test_alerts: bool = Fals
         passes("account", lambda: _account(alpaca.broker.account()))
         passes("size", lambda: _size(alpaca.broker.account(), settings))
         if has_state:
-            passes("database", lambda: _binding(alpaca.broker.account(), folder))
+            passes("database", lambda: _binding(alpaca, folder))
         passes("clock", lambda: _clock(alpaca, settings))
         passes("positions", lambda: _positions(alpaca))
         passes("orders", lambda: _orders(alpaca))
@@ -92,7 +92,7 @@ def examine(read: Callable[[], Settings], folder: Path, test_alerts: bool = Fals
 
 
 def _config(settings: Settings) -> str:
-    Strategy(settings)  # it loads the sectors file and the user's own rule
+    Strategy(settings).check()  # it loads the sectors file and the user's own rule
     return "the settings are valid"
 
 
@@ -190,12 +190,13 @@ def _size(account: Account, settings: Settings) -> str:
     return f"a leg is about {equity * share:,.0f} USD"
 
 
-def _binding(account: Account, folder: Path) -> str:
+def _binding(alpaca: Alpaca, folder: Path) -> str:
     if (folder / DATABASE).exists():
         with visit(folder) as store:
             if not store.journal.is_new():
-                refuse_other_account(store, account)
+                check_account(store, alpaca.broker)
                 return "it belongs to this account"
+    refuse_taken_account(alpaca.broker, alpaca.clock.now())
     return "the first run binds it to this account"
 
 
@@ -235,6 +236,8 @@ def _assets(alpaca: Alpaca, settings: Settings) -> str:
 def _calendar(alpaca: Alpaca) -> str:
     if not (session := alpaca.broker.next_session(exchange_date(alpaca.clock.now()))):
         raise Unavailable("Alpaca's calendar lists no coming session")
+    if cause := alpaca.broker.fallbacks().get("calendar"):
+        raise Unavailable(cause)
     return f"the next session is on {session.day}"
 
 
@@ -266,14 +269,12 @@ def _symbols(alpaca: Alpaca, settings: Settings) -> str:
         return f"{len(alpaca.market.candidates(today)):,} common stocks can be shorted"
     assets = alpaca.market.assets()
     if unknown := [s for s in symbols if s not in assets or not assets[s].tradable]:
-        raise InputError(
-            f"Alpaca does not trade {_some(unknown)}: correct your list, or shorten it"
-        )
+        raise InputError(f"Alpaca does not trade {some(unknown)}: correct your list, or shorten it")
     notes = []
     if unshortable := [symbol for symbol in symbols if not assets[symbol].shortable]:
-        notes.append(f"{_some(unshortable)} cannot be shorted today, so can only be a long leg")
+        notes.append(f"{some(unshortable)} cannot be shorted today, so can only be a long leg")
     if young := _too_young(alpaca, settings, symbols, today):
-        notes.append(f"{_some(young)}: too few bars for selection.formation_days, so left out")
+        notes.append(f"{some(young)}: too few bars for selection.formation_days, so left out")
     if len(symbols) - len(young) < 2:
         raise InputError(f"{notes[-1]}; lower that setting, or list other symbols")
     return Note("; ".join(notes)) if notes else f"all {len(symbols)} of yours can be traded"
@@ -284,11 +285,6 @@ def _too_young(alpaca: Alpaca, settings: Settings, symbols: list[str], today: da
     closes = alpaca.market.prices(symbols, today - timedelta(days=days * 3 // 2 + 14), today).close
     bars = closes.tail(days).count()
     return [s for s in symbols if bars.get(s, 0) < settings.universe.min_coverage * days]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - SYMBOLS_NAMED} more" if len(names) > SYMBOLS_NAMED else ""
-    return ", ".join(names[:SYMBOLS_NAMED]) + more
 
 
 def _dashboard(settings: Settings, folder: Path) -> str:

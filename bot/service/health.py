@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from bot.core.files import write_text
+
 HEARTBEAT = "heartbeat.json"
 BEAT_SECONDS = 2
 SILENT_AFTER_SECONDS = 60
@@ -22,10 +24,8 @@ NOT_RUNNING = Health(False, "the daemon is not running")
 
 
 def write_heartbeat(folder: Path, health: Health) -> None:
-    partial = folder / f"{HEARTBEAT}.partial"
     with suppress(OSError):  # on a full disk the file goes stale, which tells the same story
-        partial.write_text(json.dumps({"at": time.time(), **health._asdict()}), encoding="utf-8")
-        partial.replace(folder / HEARTBEAT)
+        write_text(folder / HEARTBEAT, json.dumps({"at": time.time(), **health._asdict()}))
 
 
 def clear_heartbeat(folder: Path) -> None:

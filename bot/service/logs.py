@@ -8,7 +8,7 @@ import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor, WrappedLogger
 
 from bot.core.session import NEW_YORK
-from bot.trading.ports import Clock
+from bot.execution.ports import Clock
 
 
 def make_logger(clock: Clock | None = None, level: int = logging.INFO) -> FilteringBoundLogger:

@@ -2,25 +2,24 @@
 
 import logging
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from bot.brokers.simulated.clock import FastClock
-from bot.core.errors import InputError, PairsbotError, Unavailable
+from bot.core.errors import InputError, PairsbotError
 from bot.core.records import Request
 from bot.core.settings import Settings
-from bot.core.trade import Stage
+from bot.engine.agenda import current_session
+from bot.engine.bookkeeping import follow_actions
+from bot.engine.commands import BROKER_COMMANDS, take_requests
+from bot.engine.context import Context
+from bot.engine.startup import check_account
+from bot.execution.notifier import Notifier
+from bot.execution.repairs import Repairs
 from bot.service.logs import make_logger
 from bot.store.backups import back_up
 from bot.store.restore import restore
 from bot.store.store import Locked, Store, own, visit
-from bot.trading.agenda import current_session
-from bot.trading.commands import BROKER_COMMANDS, take_requests
-from bot.trading.corporate import follow_actions
-from bot.trading.desk import BackOffice, Desk
-from bot.trading.startup import refuse_other_account
-from bot.trading.tend import converge
 
 ANSWER_SECONDS = 90
 FLATTEN_TURNS = 4
@@ -29,7 +28,7 @@ FLATTEN_TURNS = 4
 def ask(folder: Path, settings: Settings, action: str, argument: str | None = None) -> str:
     """The answer to a request. Raises if it was turned down."""
     with visit(folder) as store:
-        if store.journal.is_new() or store.journal.standing().mode == "replay":
+        if store.journal.is_new() or store.journal.state().mode == "replay":
             raise InputError(f"{folder} is not the state of a daemon that has started")
     try:
         with own(folder) as store:
@@ -43,16 +42,14 @@ def back_up_now(folder: Path) -> Path:
     with visit(folder) as store:
         path = back_up(store.db, folder, "manual")
         if not store.journal.is_new():
-            _back_office(store, Settings()).tell(
-                "info", "operator", "backup", f"backup: {path.name}"
-            )
+            _notifier(store).tell("info", "operator", "backup", f"backup: {path.name}")
     return path
 
 
 def restore_and_adopt(folder: Path, settings: Settings, backup: Path | None) -> str:
     restored = f"restored {restore(folder, backup).name}"
     with visit(folder) as store:
-        _back_office(store, settings).tell("notice", "operator", "restore", restored)
+        _notifier(store).tell("notice", "operator", "restore", restored)
     try:
         return f"{restored}; {ask(folder, settings, 'adopt')}"
     except PairsbotError as error:
@@ -60,11 +57,11 @@ def restore_and_adopt(folder: Path, settings: Settings, backup: Path | None) -> 
         raise type(error)(f"{restored}, but {halted}: {error}") from error
 
 
-def _back_office(store: Store, settings: Settings) -> BackOffice:
-    standing = store.journal.standing()
-    now = datetime.now(UTC) if standing.mode == "paper" else store.journal.last_activity()
-    clock = FastClock(now or standing.created)
-    return BackOffice(settings, store, clock, make_logger(level=logging.WARNING))
+def _notifier(store: Store) -> Notifier:
+    state = store.journal.state()
+    now = datetime.now(UTC) if state.mode == "paper" else store.journal.last_activity()
+    clock = FastClock(now or state.created)
+    return Notifier(store.journal, clock, make_logger(level=logging.WARNING))
 
 
 def _wait(store: Store, request_id: int) -> Request:
@@ -85,37 +82,43 @@ def _outcome(request: Request) -> str:
 def _stand_in(
     store: Store, folder: Path, settings: Settings, action: str, argument: str | None
 ) -> str:
-    needs_broker = action in BROKER_COMMANDS
-    office = _connect(store, folder, settings) if needs_broker else _back_office(store, settings)
+    notifier, repairs = _notifier(store), None
+    if action in BROKER_COMMANDS:
+        context = _connect(store, folder, settings)
+        notifier, repairs = context.notifier, Repairs(context.reconciler, settings.parameters)
     request_id = store.journal.add_request(action, argument)
-    take_requests(office)
+    take_requests(store, notifier, repairs)
     answer = _outcome(store.journal.request(request_id))
-    if action == "flatten" and store.journal.standing().mode == "paper":
+    if action == "flatten" and store.journal.state().mode == "paper":
         return f"{answer}; {_send_exits(_connect(store, folder, settings))}"
     return answer
 
 
-def _connect(store: Store, folder: Path, settings: Settings) -> Desk:
+def _connect(store: Store, folder: Path, settings: Settings) -> Context:
     # Both are slow to import, and most requests need neither.
-    if store.journal.standing().mode == "demo":
-        from bot.service.demo import Recipe, demo_desk, recipe_for
+    if store.journal.state().mode == "demo":
+        from bot.service.demo import Recipe, demo_context, recipe_for
 
-        desk = demo_desk(recipe_for(folder, Recipe()).scenario(), settings, store, folder)
+        context = demo_context(recipe_for(folder, Recipe()).scenario(), settings, store, folder)
     else:
-        from bot.brokers.alpaca.desk import alpaca_desk
+        from bot.brokers.alpaca.context import alpaca_context
 
-        desk = alpaca_desk(settings, store, folder, make_logger())
-    refuse_other_account(store, desk.broker.account())
-    return desk
+        context = alpaca_context(settings, store, folder, make_logger())
+    check_account(store, context.broker)
+    return context
 
 
-def _send_exits(desk: Desk) -> str:
+def _send_exits(context: Context) -> str:
     """With no daemon to do it, send the closing orders now, if the market is open."""
-    session = current_session(desk)
-    if session and session.open <= desk.clock.now() < session.close:
-        with suppress(Unavailable):  # an exit does not wait for data
-            follow_actions(desk, session.day)
+    session = current_session(context.broker, context.clock.now())
+    if session and session.open <= context.clock.now() < session.close:
+        follow_actions(context, session.day)
         for _ in range(FLATTEN_TURNS):
-            converge(desk, session)
-    left = sum(trade.stage is Stage.CLOSING for trade in desk.store.book.active().values())
+            while context.trader(session).converge() <= context.clock.now():
+                take_requests(
+                    context.store,
+                    context.notifier,
+                    Repairs(context.reconciler, context.settings.parameters),
+                )
+    left = sum(not trade.is_held for trade in context.store.book.active().values())
     return f"{left} still to close, which needs `pairsbot run`" if left else "done"

@@ -1,197 +1,252 @@
-"""Trades, their lots and fills, and what the book knows about each symbol."""
+"""Trades, their lots and fills, and what the book knows about each symbol.
+
+The mappings that it gives out are its own: do not change them.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
-from typing import Any
+
+import msgspec
 
 from bot.core.broker import Block, CorporateAction
-from bot.core.pair import Pair
 from bot.core.records import Totals
-from bot.core.settings import Terms
-from bot.core.trade import Fill, Lot, Stage, Trade
-from bot.store.database import Database
+from bot.core.sections import TradeParameters
+from bot.core.trade import Fill, Stage, Trade
+from bot.store.database import Database, Row, Table
 
-_TRADES = """
-    SELECT trades.*, terms.settings, y_lot.*, x_lot.* FROM trades
-    JOIN terms ON terms.id = terms_id
-    JOIN lots y_lot ON y_lot.trade_id = trades.id AND y_lot.leg = 0
-    JOIN lots x_lot ON x_lot.trade_id = trades.id AND x_lot.leg = 1
-"""
-_LOT = len(Lot._fields)
+_read_parameters = lru_cache(TradeParameters.model_validate_json)
 
-_read_terms = lru_cache(Terms.model_validate_json)
+
+class _Trades(Table[Trade]):
+    """A trade is a row of `trades`, with its pair's fields, and two rows of `lots`."""
+
+    def write(self, records: Sequence[Trade]) -> None:
+        known = {id(trade.parameters): trade.parameters for trade in records}
+        ids = {key: self._parameters_id(parameters) for key, parameters in known.items()}
+        trades = [
+            trade.as_dict()
+            | trade.pair.as_dict()
+            | {"parameters_id": ids[id(trade.parameters)]}
+            | {"opened": trade.opened, "pnl": trade.pnl, "cost": trade.cost}
+            for trade in records
+        ]
+        lots = [
+            lot.as_dict() | {"trade_id": trade.id, "leg": leg}
+            for trade in records
+            for leg, lot in enumerate(trade.lots)
+        ]
+        self.db.upsert("trades", trades)
+        self.db.upsert("lots", lots)
+
+    def select(self, condition: str = "", *parameters: object) -> list[Trade]:
+        chosen = f"SELECT id FROM trades {condition}"
+        rows = self.db.rows(f"SELECT * FROM trades WHERE id IN ({chosen}) ORDER BY id", *parameters)
+        lots = self.db.rows(
+            f"SELECT * FROM lots WHERE trade_id IN ({chosen}) ORDER BY trade_id, leg", *parameters
+        )
+        settings = dict(self.db.execute("SELECT id, settings FROM trade_parameters"))
+
+        def nested(row: Row, y: Row, x: Row) -> Row:
+            own = _read_parameters(settings[row["parameters_id"]])
+            return row | {"pair": row, "lots": (y, x), "parameters": own}
+
+        found = list(map(nested, rows, lots[0::2], lots[1::2]))
+        return msgspec.convert(found, list[Trade], strict=False, dec_hook=lambda _, value: value)
+
+    def _parameters_id(self, parameters: TradeParameters) -> int:
+        text = parameters.model_dump_json()
+        self.db.write("INSERT OR IGNORE INTO trade_parameters (settings) VALUES (?)", text)
+        return int(self.db.value("SELECT id FROM trade_parameters WHERE settings = ?", text))
+
+
+class _Active:
+    """The unfinished trades, and sums that follow them so that no order needs a scan."""
+
+    def __init__(self, trades: Iterable[Trade], next_id: int) -> None:
+        self.trades: dict[int, Trade] = {}
+        self.unsettled: dict[int, Trade] = {}
+        self.held: Counter[str] = Counter()
+        self.next_id = next_id
+        self._lots: dict[str, int] = {}  # those with shares, by symbol
+        for trade in trades:
+            self.update(trade)
+
+    def update(self, trade: Trade) -> None:
+        old = self.trades.get(trade.id)
+        if old is None or old.lots is not trade.lots:
+            for leg, lot in enumerate(trade.lots):
+                before = old.lots[leg] if old else None
+                if before is None or before.shares != lot.shares or before.symbol != lot.symbol:
+                    if before and before.shares:
+                        self._count(before.symbol, -before.shares, -1)
+                    if lot.shares:
+                        self._count(lot.symbol, lot.shares, 1)
+        if trade.exited:
+            self.trades.pop(trade.id, None)
+        else:
+            self.trades[trade.id] = trade
+        if trade.exited or trade.stage is Stage.OPEN:
+            self.unsettled.pop(trade.id, None)
+        else:
+            self.unsettled[trade.id] = trade
+        if trade.id >= self.next_id:
+            self.next_id = trade.id + 1
+
+    def _count(self, symbol: str, shares: int, lots: int) -> None:
+        if count := self._lots.get(symbol, 0) + lots:
+            self._lots[symbol], self.held[symbol] = count, self.held.get(symbol, 0) + shares
+        else:
+            self._lots.pop(symbol)
+            self.held.pop(symbol)
 
 
 class Book:
     def __init__(self, db: Database) -> None:
         self.db = db
+        self._trades = _Trades(db, "trades", Trade)
+        self._fills = Table(db, "fills", Fill)
+        self._actions = Table(db, "corporate_actions", CorporateAction)
+        self._blocks = Table(db, "blocks", Block)
 
     def active(self) -> dict[int, Trade]:
-        """Unfinished trades by id. The mapping is the book's own: do not change it."""
-        return self.db.cached(
-            "trades", lambda: {trade.id: trade for trade in self._select("WHERE exited IS NULL")}
-        )
+        """Unfinished trades by id."""
+        return self._active().trades
+
+    def unsettled(self) -> dict[int, Trade]:
+        """Those of them that are not simply open."""
+        return self._active().unsettled
+
+    def held(self) -> Counter[str]:
+        """Booked shares for each symbol that has any lot with shares, even where they net to 0."""
+        return self._active().held
+
+    def next_id(self) -> int:
+        return self._active().next_id
 
     def trade(self, trade_id: int) -> Trade:
-        return self.active().get(trade_id) or self._select("WHERE trades.id = ?", trade_id)[0]
+        found = self._active().trades.get(trade_id)
+        return found or self._trades.select("WHERE id = ?", trade_id)[0]
 
     def trades(self) -> list[Trade]:
-        return self._select("")
+        return self._trades.select()
 
     def trades_of(self, y: str, x: str) -> list[Trade]:
-        return self._select("WHERE (y, x) IN (VALUES (?, ?), (?, ?))", y, x, x, y)
+        return self._trades.select("WHERE (y, x) IN (VALUES (?, ?), (?, ?))", y, x, x, y)
+
+    def entered_on(self, day: date) -> frozenset[tuple[str, str]]:
+        """The pairs of that day's trades."""
+        return frozenset(self.db.execute("SELECT y, x FROM trades WHERE entered = ?", day))
 
     def exited_since(self, day: date) -> list[Trade]:
-        return self._select("WHERE exited >= ?", day)
+        return self._trades.select("WHERE exited >= ?", day)
 
     def symbols_since(self, day: date) -> set[str]:
         """The symbols of unfinished trades, and of those that ended on `day` or later."""
-        pairs = self.db.rows("SELECT y, x FROM trades WHERE exited >= ?", day)
-        pairs += [trade.pair[:2] for trade in self.active().values()]
-        return {symbol for pair in pairs for symbol in pair if symbol}
-
-    def held(self) -> Counter[str]:
-        """Booked shares for each symbol that has any lot with shares, even where they net to 0.
-
-        The mapping is the book's own: do not change it.
-        """
-        return self.db.cached("held", self._count_held)
-
-    def next_id(self) -> int:
-        return int(self.db.row("SELECT coalesce(max(id), 0) + 1 FROM trades")[0])
+        active = self._active()
+        symbols = {symbol for symbol, left in self._last_exits().items() if left >= day}
+        symbols.update(active.held, *(trade.pair.key for trade in active.unsettled.values()))
+        return symbols - {""}
 
     def save(self, *trades: Trade) -> None:
-        active = self.active()
+        active, cache = self._active(), self.db.cache
         with self.db.transaction():
-            self.db.put("trades", [self._row(trade) for trade in trades])
-            self.db.put(
-                "lots",
-                [(trade.id, leg, *lot) for trade in trades for leg, lot in enumerate(trade.lots)],
-            )
             for trade in trades:
-                self._remember(active, trade)
-            self.db.cache.pop("held", None)
-            self.db.cache.pop("totals", None)
+                if trade.id not in active.trades and trade.id < active.next_id:
+                    cache.pop("finished", None)  # a late dividend or fill changed the past
+                elif trade.exited and "finished" in cache:
+                    cache["finished"] = _totals([trade], cache["finished"])
+                if trade.exited:
+                    exits = self._last_exits()
+                    for symbol in trade.pair.key:
+                        exits[symbol] = max(trade.exited, exits.get(symbol, date.min))
+                active.update(trade)
+                self._trades.put(trade.id, trade)
+            cache.pop("totals", None)
 
     def save_marks(self, trades: Sequence[Trade]) -> None:
-        """Save unfinished trades in which only marks, borrow and suspicion have changed."""
+        """Save unfinished trades whose shares and stages are as they were."""
+        active, put = self._active(), self._trades.put
         with self.db.transaction():
-            self.db.write_many(
-                "UPDATE trades SET borrow = ?, suspect = ?, pnl = ? WHERE id = ?",
-                [(trade.borrow, trade.suspect, trade.pnl, trade.id) for trade in trades],
-            )
-            self.db.write_many(
-                "UPDATE lots SET mark = ?, marked = ? WHERE trade_id = ? AND leg = ?",
-                [
-                    (lot.mark, lot.marked, trade.id, leg)
-                    for trade in trades
-                    for leg, lot in enumerate(trade.lots)
-                ],
-            )
-            self.active().update({trade.id: trade for trade in trades})
+            for trade in trades:
+                active.trades[trade.id] = trade
+                put(trade.id, trade)
+            active.unsettled.update({key: active.trades[key] for key in active.unsettled})
             self.db.cache.pop("totals", None)
 
     def totals(self) -> Totals:
         def add_up() -> Totals:
             finished = self.db.cached("finished", self._finished_totals)
-            return _sum([finished, *map(_totals, self.active().values())])
+            return _totals(self.active().values(), finished)
 
         return self.db.cached("totals", add_up)
 
-    def add_fills(self, fills: Sequence[Fill]) -> None:
-        self.db.put("fills", fills)
+    def add_fill(self, fill: Fill) -> None:
+        self._fills.add(fill)
 
     def fills(self, trade_id: int) -> list[Fill]:
-        rows = self.db.rows("SELECT * FROM fills WHERE trade_id = ? ORDER BY rowid", trade_id)
-        return [Fill(*row) for row in rows]
+        return self._fills.select("WHERE trade_id = ? ORDER BY rowid", trade_id)
 
     def rename_fills(self, trade_id: int, old: str, new: str) -> None:
         sql = "UPDATE fills SET symbol = ? WHERE trade_id = ? AND symbol = ?"
         self.db.write(sql, new, trade_id, old)
 
     def booked_actions(self, symbol: str) -> list[CorporateAction]:
-        rows = self.db.rows("SELECT * FROM corporate_actions WHERE symbol = ?", symbol)
-        return [CorporateAction(*row) for row in rows]
+        return self._actions.select("WHERE symbol = ?", symbol)
+
+    def renames(self) -> list[CorporateAction]:
+        """Oldest first."""
+        condition = "WHERE kind = 'rename' ORDER BY day"
+        return self.db.cached("renames", lambda: self._actions.select(condition))
 
     def add_action(self, action: CorporateAction) -> None:
-        self.db.put("corporate_actions", [action])
+        self.db.cache.pop("renames", None)
+        self._actions.put((action.symbol, action.kind, action.day), action)
 
     def blocks(self) -> dict[str, Block]:
-        return self.db.cached(
-            "blocks", lambda: {row[0]: Block(*row) for row in self.db.rows("SELECT * FROM blocks")}
-        )
+        return self.db.cached("blocks", lambda: {b.symbol: b for b in self._blocks.select()})
 
     def set_blocks(self, blocks: dict[str, Block]) -> None:
         if blocks != self.blocks():
             with self.db.transaction():
                 self.db.write("DELETE FROM blocks")
-                self.db.put("blocks", list(blocks.values()))
+                for symbol, block in blocks.items():
+                    self._blocks.put(symbol, block)
                 self.db.cache["blocks"] = blocks
 
-    def _count_held(self) -> Counter[str]:
-        held: Counter[str] = Counter()
-        for trade in self.active().values():
-            for lot in trade.lots:
-                if lot.shares:
-                    held[lot.symbol] = held.get(lot.symbol, 0) + lot.shares
-        return held
+    def _active(self) -> _Active:
+        return self.db.cache.get("active") or self.db.cached("active", self._read_active)
 
-    def _remember(self, active: dict[int, Trade], trade: Trade) -> None:
-        """Keep the cache in step, without adding up every finished trade again each day."""
-        was_active = trade.id in active
-        if was_active and trade.is_finished and "finished" in self.db.cache:
-            self.db.cache["finished"] = _sum([self.db.cache["finished"], _totals(trade)])
-        elif not was_active and (trade.is_finished or trade.stage is Stage.CLOSING):
-            self.db.cache.pop("finished", None)  # a late dividend or fill changed the past
-        if trade.is_finished:
-            active.pop(trade.id, None)
-        else:
-            active[trade.id] = trade
+    def _read_active(self) -> _Active:
+        next_id = self.db.value("SELECT coalesce(max(id), 0) + 1 FROM trades")
+        return _Active(self._trades.select("WHERE exited IS NULL"), next_id)
+
+    def _last_exits(self) -> dict[str, date]:
+        def read() -> dict[str, date]:
+            rows = self.db.execute("SELECT y, x, exited FROM trades WHERE exited > '' ORDER BY 3")
+            return {symbol: date.fromisoformat(day) for y, x, day in rows for symbol in (y, x)}
+
+        return self.db.cached("exits", read)
 
     def _finished_totals(self) -> Totals:
-        sums = self.db.row(
-            "SELECT sum(pnl), sum(cost), sum(borrow), sum(dividends), sum(split_cash)"
-            " FROM trades WHERE exited IS NOT NULL"
+        (sums,) = self.db.rows(
+            "SELECT sum(pnl) pnl, sum(cost) cost, sum(borrow) borrow, sum(dividends) dividends,"
+            " sum(split_cash) splits FROM trades WHERE exited IS NOT NULL"
         )
-        return Totals(*(value or 0 for value in sums))
-
-    def _row(self, trade: Trade) -> tuple[object, ...]:
-        entry = (trade.side, trade.entered, trade.entry_z, trade.max_days)
-        progress = trade[Trade._fields.index("stage") :]
-        terms_id = self._terms_id(trade.terms)
-        return (trade.id, *trade.pair, terms_id, *entry, *progress, trade.pnl, trade.cost)
-
-    def _terms_id(self, terms: Terms) -> int:
-        known: dict[int, tuple[Terms, int]] = self.db.cached("terms", dict)
-        if id(terms) not in known:
-            text = terms.model_dump_json()
-            self.db.write("INSERT OR IGNORE INTO terms (settings) VALUES (?)", text)
-            (terms_id,) = self.db.row("SELECT id FROM terms WHERE settings = ?", text)
-            known[id(terms)] = (terms, terms_id)
-        return known[id(terms)][1]
-
-    def _select(self, condition: str, *parameters: object) -> list[Trade]:
-        rows = self.db.rows(f"{_TRADES} {condition}", *parameters)
-        return sorted(map(_trade, rows), key=lambda trade: trade.id)
+        return Totals(**{name: value or 0 for name, value in sums.items()})
 
 
-def _trade(row: Sequence[Any]) -> Trade:
-    trade_id, pair = row[0], Pair(*row[1:9])
-    side, entered, entry_z, max_days, stage, *progress, _, _, terms = row[10 : -2 * (_LOT + 2)]
-    lots = (Lot(*row[-2 * _LOT - 2 : -_LOT - 2]), Lot(*row[-_LOT:]))
-    entry = (side, entered, entry_z, max_days)
-    return Trade(trade_id, pair, _read_terms(terms), *entry, lots, Stage(stage), *progress)
-
-
-def _totals(trade: Trade) -> Totals:
-    splits = trade.split_cash
-    for lot in trade.lots:
-        if lot.scale != 1:  # the shares that the broker has not added
-            splits += round(lot.value * (1 - 1 / lot.scale))
-    return Totals(trade.pnl, trade.cost, trade.borrow, trade.dividends, splits)
-
-
-def _sum(parts: Iterable[Totals]) -> Totals:
-    return Totals(*map(sum, zip(*parts, strict=True)))
+def _totals(trades: Collection[Trade], start: Totals) -> Totals:
+    pnl, cost, borrow = start.pnl, start.cost, start.borrow
+    dividends, splits = start.dividends, start.splits
+    for trade in trades:
+        y, x = trade.lots
+        pnl += trade.pnl
+        cost += y.cost + x.cost
+        borrow += trade.borrow
+        dividends += trade.dividends
+        splits += trade.split_cash
+        if y.scale != 1 or x.scale != 1:  # the shares that the broker has not added
+            splits += sum(round(lot.value * (1 - 1 / lot.scale)) for lot in trade.lots)
+    return Totals(pnl=pnl, cost=cost, borrow=borrow, dividends=dividends, splits=splits)

@@ -1,54 +1,59 @@
-"""The SQLite connection: types, transactions, and a cache that never outlives a rollback."""
+"""The SQLite connection: transactions, records by column name, and a cache of what was read."""
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from datetime import date, datetime
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from datetime import date
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from pydantic_core import to_json
+import msgspec
 
-from bot.core.decision import Choice
-from bot.core.order import Intent, Status
-from bot.core.records import Job
-from bot.core.trade import Stage
+from bot.core.files import replacing
+from bot.core.record import Record
 
 if TYPE_CHECKING:
     import sqlite_utils
 
 T = TypeVar("T")
+Row = dict[str, Any]
 _INNER = nullcontext()
 
-sqlite3.register_adapter(date, lru_cache(date.isoformat))
-sqlite3.register_adapter(datetime, lru_cache(datetime.isoformat))
-for _container in (dict, list):
-    sqlite3.register_adapter(_container, lambda value: to_json(value).decode())
-# These would be stored correctly anyway, but only after a slow search for an adapter.
-for _word in (Choice, Intent, Job, Stage, Status):
-    sqlite3.register_adapter(_word, str.__str__)
-sqlite3.register_adapter(bool, int)
-sqlite3.register_adapter(type(None), lambda _: None)
-sqlite3.register_converter("DAY", lambda text: date.fromisoformat(text.decode()))
-sqlite3.register_converter("MOMENT", lambda text: datetime.fromisoformat(text.decode()))
-sqlite3.register_converter("FLAG", lambda text: text != b"0")
-sqlite3.register_converter("JSON", json.loads)
+
+@lru_cache(maxsize=64, typed=True)
+def _iso(when: date | None) -> str | None:
+    return None if when is None else when.isoformat()
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+# By the first word of a column's declared type. sqlite3's own adapters are shared by the whole
+# process, so they would change a notebook's other connections.
+_ENCODERS: dict[str, Callable[[Any], Any]] = {"DAY": _iso, "MOMENT": _iso, "JSON": _json}
 
 
 class Database:
-    def __init__(self, path: Path | str) -> None:
+    """Saved records are written when their transaction commits, or when SQL is about to read them.
+
+    A replay's database need not be durable, so has no transactions: it keeps what it works on in
+    the cache, and writes each trade once instead of each day.
+    """
+
+    def __init__(self, path: Path | str, is_durable: bool = True) -> None:
         # The scheduler's worker thread takes the connection over; two threads never share it.
         self.connection = sqlite3.connect(
-            path,
-            timeout=30,
-            isolation_level=None,
-            check_same_thread=False,
-            detect_types=sqlite3.PARSE_DECLTYPES,
+            path, timeout=30, isolation_level=None, check_same_thread=False
         )
-        self.connection.execute("PRAGMA foreign_keys = ON")
+        self.is_durable = is_durable
+        self.connection.execute(f"PRAGMA foreign_keys = {self.is_durable}")
         self.cache: dict[str, Any] = {}
+        self.unwritten: dict[Table[Any], dict[Hashable, Any]] = {}
+        self._columns: dict[str, list[Row]] = {}
 
     @cached_property
     def utils(self) -> "sqlite_utils.Database":
@@ -58,17 +63,22 @@ class Database:
 
     def transaction(self) -> AbstractContextManager[None]:
         """All or nothing. An inner transaction is part of the outer one."""
-        return _INNER if self.connection.in_transaction else self._outer_transaction()
+        if self.is_durable and not self.connection.in_transaction:
+            return self._outer_transaction()
+        return _INNER
 
     @contextmanager
     def _outer_transaction(self) -> Iterator[None]:
         # Begun deferred, it would fail at once if another process wrote after our first read.
         self.connection.execute("BEGIN IMMEDIATE")
         try:
+            self.connection.execute("PRAGMA defer_foreign_keys = ON")
             yield
+            self.flush()
             self.commit()
         except BaseException:
             self.cache.clear()
+            self.unwritten.clear()
             self.connection.rollback()
             raise
 
@@ -87,52 +97,103 @@ class Database:
             value = self.cache[name] = load()
         return value
 
-    def rows(self, sql: str, *parameters: object) -> list[Any]:
-        return self.connection.execute(sql, parameters).fetchall()
+    def flush(self, sql: str | None = None) -> None:
+        """Write the records that a statement may be about, or all of them."""
+        for table in [table for table in self.unwritten if sql is None or table.name in sql]:
+            table.write(list(self.unwritten.pop(table).values()))
 
-    def row(self, sql: str, *parameters: object) -> Any:
-        rows = self.rows(sql, *parameters)
-        return rows[0] if rows else None
+    def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        self.flush(sql)
+        values = [_iso(value) if isinstance(value, date) else value for value in parameters]
+        return self.connection.execute(sql, values)
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        cursor = self.execute(sql, *parameters)
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=False)) for row in cursor]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.execute(sql, *parameters).fetchall()
+        return rows[0][0] if rows else None
 
     def write(self, sql: str, *parameters: object) -> int:
         """Run one statement, and give the id of the row that it inserted."""
-        return self.connection.execute(sql, parameters).lastrowid or 0
+        return self.execute(sql, *parameters).lastrowid or 0
 
-    def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self.transaction():
-            self.connection.executemany(sql, rows)
+    def columns(self, table: str) -> list[Row]:
+        if table not in self._columns:
+            self._columns[table] = self.rows("SELECT * FROM pragma_table_info(?)", table)
+        return self._columns[table]
 
-    def put(self, table: str, rows: Sequence[Sequence[object]]) -> None:
-        """Insert whole rows, in place of any that have the same key."""
-        sql = self.cached(f"put {table}", lambda: self._upsert(table))
-        if len(rows) == 1:
-            self.write(sql, *rows[0])
-        elif rows:
-            self.write_many(sql, rows)
-
-    def _upsert(self, table: str) -> str:
-        # Not INSERT OR REPLACE: its delete would search every table that refers to this one.
-        columns = self.utils.table(table).columns
-        sql = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
-        keys = ", ".join(column.name for column in columns if column.is_pk)
-        changes = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in columns if not c.is_pk)
-        return f"{sql} ON CONFLICT ({keys}) DO UPDATE SET {changes}" if keys else sql
+    def upsert(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Insert rows, by column name, in place of any that have the same key."""
+        columns = [column for column in self.columns(table) if rows and column["name"] in rows[0]]
+        names = [f'"{column["name"]}"' for column in columns]
+        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        if keys := ", ".join(column["name"] for column in columns if column["pk"]):
+            # Not INSERT OR REPLACE: its delete would search every table that refers to this one.
+            changes = ", ".join(f"{name} = excluded.{name}" for name in names)
+            sql += f" ON CONFLICT ({keys}) DO UPDATE SET {changes}"
+        values: list[Iterable[Any]] = []
+        for column in columns:
+            cells = map(itemgetter(column["name"]), rows)
+            encode = _ENCODERS.get(column["type"].partition(" ")[0])
+            values.append(map(encode, cells) if encode else cells)
+        if rows:
+            self.connection.executemany(sql, zip(*values, strict=True))
 
     def check(self) -> None:
         """Read every page, and raise if one is damaged."""
-        if (finding := self.row("PRAGMA quick_check(1)")[0]) != "ok":
+        if (finding := self.value("PRAGMA quick_check(1)")) != "ok":
             raise sqlite3.DatabaseError(" ".join(finding.split()))
 
     def copy_to(self, path: Path) -> None:
         """A consistent copy, which appears whole or not at all."""
-        partial = path.with_name(f"{path.name}.partial")
-        partial.unlink(missing_ok=True)
-        copy = sqlite3.connect(partial)
-        try:
+        self.flush()
+        with replacing(path) as draft, closing(sqlite3.connect(draft)) as copy:
             self.connection.backup(copy)
             copy.execute("PRAGMA journal_mode = WAL")
-            copy.close()
-            partial.replace(path)
-        finally:
-            copy.close()
-            partial.unlink(missing_ok=True)
+
+
+class Table(Generic[T]):
+    """Records in a table whose columns have the names of their fields."""
+
+    def __init__(self, db: Database, name: str, kind: type[T]) -> None:
+        self.db, self.name, self.kind = db, name, kind
+
+    def put(self, key: Hashable, record: T) -> None:
+        """Save a record, in place of any earlier one that has this key."""
+        db = self.db
+        if db.is_durable and not db.connection.in_transaction:
+            with db.transaction():
+                self.put(key, record)
+        elif self in db.unwritten:
+            db.unwritten[self][key] = record
+        else:
+            db.unwritten[self] = {key: record}
+
+    def add(self, record: T) -> None:
+        self.put(len(self.db.unwritten.get(self, ())), record)
+
+    def select(self, condition: str = "", *parameters: object) -> list[T]:
+        rows = self.db.rows(f"SELECT * FROM {self.name} {condition}", *parameters)
+        for column in self.db.columns(self.name):
+            if column["type"].startswith("JSON"):
+                name = column["name"]
+                for row in rows:
+                    row[name] = json.loads(row[name] or "null")
+        return self.read(rows)
+
+    def first(self, condition: str = "", *parameters: object) -> T | None:
+        return next(iter(self.select(f"{condition} LIMIT 1", *parameters)), None)
+
+    def read(self, rows: list[Row]) -> list[T]:
+        return msgspec.convert(rows, list[self.kind], strict=False)  # type: ignore[name-defined]
+
+    def write(self, records: Sequence[T]) -> None:
+        self.db.upsert(self.name, [self.row(record) for record in records])
+
+    def row(self, record: T) -> Row:
+        assert isinstance(record, Record)
+        return record.as_dict()

@@ -1,106 +1,156 @@
-"""The bot's standing, and the record of its days, jobs, events, alerts and operator requests."""
+"""The bot's state, and the record of its days, jobs, events, alerts and operator requests."""
 
 from collections.abc import Collection
 from datetime import date, datetime
 from typing import Any
 
-from bot.core.records import Day, Event, Job, Request, Run, Standing
-from bot.store.database import Database
+from bot.core.records import BotState, Day, Event, Job, Request, Run, Trouble
+from bot.store.database import Database, Row, Table
+
+
+class _State(Table[BotState]):
+    def row(self, record: BotState) -> Row:
+        return record.as_dict() | {"id": 1}
 
 
 class Journal:
     def __init__(self, db: Database) -> None:
         self.db = db
+        self._state = _State(db, "bot_state", BotState)
+        self._days = Table(db, "days", Day)
+        self._runs = Table(db, "runs", Run)
+        self._events = Table(db, "events", Event)
+        self._troubles = Table(db, "troubles", Trouble)
+        self._requests = Table(db, "requests", Request)
 
     def is_new(self) -> bool:
         """True until the database has been bound to an account."""
-        return self.db.row("SELECT 1 FROM standing") is None
+        return "state" not in self.db.cache and self._state.first() is None
 
-    def standing(self) -> Standing:
-        return self.db.cached("standing", self._read_standing)
+    def state(self) -> BotState:
+        return self.db.cache.get("state") or self.db.cached("state", self._read_state)
 
-    def set_standing(self, standing: Standing) -> None:
-        self.db.put("standing", [(1, *standing)])
-        self.db.cache["standing"] = standing
+    def set_state(self, state: BotState) -> None:
+        self._state.put(1, state)
+        self.db.cache["state"] = state
 
     def update(self, **changes: Any) -> None:
-        standing = self.standing()._replace(**changes)
-        assignments = ", ".join(f"{name} = ?" for name in changes)
-        self.db.write(f"UPDATE standing SET {assignments}", *changes.values())
-        self.db.cache["standing"] = standing
+        self.set_state(self.state().replace(**changes))
 
-    def add_day(self, day: Day) -> None:
-        self.db.put("days", [day])
-        self.db.cache["day"] = day
+    def save_day(self, day: Day) -> None:
+        last = self.last_day()
+        self._days.put(day.day, day)
+        if last is None or last.day <= day.day:
+            self.db.cache["day"] = day
+
+    def day(self, day: date) -> Day | None:
+        return self._days.first("WHERE day = ?", day)
 
     def last_day(self) -> Day | None:
-        return self.db.cached("day", lambda: next(iter(self.days(last=1)), None))
+        return self.db.cached("day", lambda: self._days.first("ORDER BY day DESC"))
 
     def days(self, last: int = -1) -> list[Day]:
         """The last so many closes, or all of them, oldest first."""
-        rows = self.db.rows("SELECT * FROM days ORDER BY day DESC LIMIT ?", last)
-        return [Day(*row) for row in reversed(rows)]
+        return self._days.select("ORDER BY day DESC LIMIT ?", last)[::-1]
 
     def record(self, run: Run) -> None:
-        self.db.put("runs", [run])
+        runs = self.runs(run.day)
+        self._runs.put((run.day, run.job), run)
+        runs[run.job] = run
+        self.db.cache["last run"] = max(self._last_run_day(), run.day)
 
     def runs(self, day: date) -> dict[Job, Run]:
-        rows = self.db.rows("SELECT * FROM runs WHERE day = ?", day)
-        return {Job(job): Run(day, Job(job), *rest) for _, job, *rest in rows}
+        """The mapping is the journal's own: do not change it."""
+        cached: tuple[date, dict[Job, Run]] | None = self.db.cache.get("runs")
+        if cached is None or cached[0] != day:
+            found = self._runs.select("WHERE day = ?", day) if day <= self._last_run_day() else []
+            cached = self.db.cache["runs"] = (day, {run.job: run for run in found})
+        return cached[1]
 
-    def settled_jobs(self, day: date) -> set[str]:
-        sql = "SELECT job FROM runs WHERE day = ? AND outcome IN ('done', 'missed')"
-        return {job for (job,) in self.db.rows(sql, day)}
+    def find_runs(self, condition: str, *parameters: object) -> list[Run]:
+        return self._runs.select(condition, *parameters)
 
     def last_activity(self) -> datetime | None:
-        row = self.db.row("SELECT at FROM runs ORDER BY day DESC, at DESC LIMIT 1")
-        return row[0] if row else None
+        run = self._runs.first("ORDER BY day DESC, at DESC")
+        return run.at if run else None
 
     def add_event(self, event: Event) -> None:
-        self.db.write("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *event)
+        self._events.add(event)
 
-    def has_event(self, day: date, kind: str, subject: str) -> bool:
-        sql = "SELECT 1 FROM events WHERE day = ? AND kind = ? AND subject = ?"
-        return self.db.row(sql, day, kind, subject) is not None
+    def find_events(self, condition: str, *parameters: object) -> list[Event]:
+        return self._events.select(condition, *parameters)
+
+    def warnings(self, day: date, kind: str, subject: str) -> list[Event]:
+        condition = "WHERE day = ? AND kind = ? AND subject = ? AND level = 'warning'"
+        return self.find_events(condition, day, kind, subject)
 
     def events(self, since: date = date.min) -> list[Event]:
-        rows = self.db.rows("SELECT * FROM events WHERE day >= ? ORDER BY day, id", since)
-        return [Event(*row[1:]) for row in rows]
+        return self.find_events("WHERE day >= ? ORDER BY day, id", since)
 
     def events_of(self, kind: str) -> list[Event]:
-        return [
-            Event(*row[1:]) for row in self.db.rows("SELECT * FROM events WHERE kind = ?", kind)
-        ]
+        return self.find_events("WHERE kind = ? ORDER BY id", kind)
+
+    def troubles(self) -> dict[tuple[str, str], Trouble]:
+        """By kind and subject. The mapping is the journal's own: do not change it."""
+        found: dict[tuple[str, str], Trouble] | None = self.db.cache.get("troubles")
+        if found is None:
+            listed = self._troubles.select("ORDER BY since")
+            found = self.db.cache["troubles"] = {(t.kind, t.subject): t for t in listed}
+        return found
+
+    def save_trouble(self, trouble: Trouble) -> None:
+        troubles, key = self.troubles(), (trouble.kind, trouble.subject)
+        self._troubles.put(key, trouble)
+        troubles[key] = trouble
+
+    def end_trouble(self, trouble: Trouble) -> None:
+        sql = "DELETE FROM troubles WHERE kind = ? AND subject = ?"
+        self.db.write(sql, trouble.kind, trouble.subject)
+        self.troubles().pop((trouble.kind, trouble.subject), None)
 
     def set_receivers(self, digests: Collection[str]) -> None:
         """Who is owed alerts. A known receiver keeps its backlog; a new one starts from now."""
         with self.db.transaction():
-            known = dict(self.db.rows("SELECT * FROM receivers"))
-            (latest,) = self.db.row("SELECT coalesce(max(id), 0) FROM events")
+            known = dict(self.db.execute("SELECT digest, last_event_id FROM receivers"))
+            latest = self.db.value("SELECT coalesce(max(id), 0) FROM events")
             self.db.write("DELETE FROM receivers")
-            self.db.put("receivers", [(digest, known.get(digest, latest)) for digest in digests])
+            for digest in digests:
+                self.mark_sent(digest, known.get(digest, latest))
 
     def unsent(self, digest: str | None = None) -> dict[int, Event]:
         """The alerts that one receiver, or any, has yet to get: by id, oldest first."""
+        self.db.flush("events")
         sql = "SELECT * FROM outbox WHERE digest = coalesce(?, digest) ORDER BY id"
-        return {row[1]: Event(*row[2:]) for row in self.db.rows(sql, digest)}
+        rows = self.db.rows(sql, digest)
+        return {row["id"]: event for row, event in zip(rows, self._events.read(rows), strict=True)}
 
     def mark_sent(self, digest: str, last_event_id: int) -> None:
-        self.db.put("receivers", [(digest, last_event_id)])
+        self.db.upsert("receivers", [{"digest": digest, "last_event_id": last_event_id}])
 
     def add_request(self, action: str, argument: str | None = None) -> int:
+        self.db.cache.pop("no requests", None)
         sql = "INSERT INTO requests (action, argument) VALUES (?, ?)"
         return self.db.write(sql, action, argument)
 
     def request(self, request_id: int) -> Request:
-        return Request(*self.db.row("SELECT * FROM requests WHERE id = ?", request_id))
+        return self._requests.select("WHERE id = ?", request_id)[0]
 
     def open_requests(self) -> list[Request]:
-        rows = self.db.rows("SELECT * FROM requests WHERE answer IS NULL ORDER BY id")
-        return [Request(*row) for row in rows]
+        if "no requests" in self.db.cache:
+            return []
+        found = self._requests.select("WHERE answer IS NULL ORDER BY id")
+        if not found and not self.db.is_durable:  # no other process can leave one
+            self.db.cache["no requests"] = True
+        return found
 
     def answer(self, request: Request, answer: str, ok: bool) -> None:
-        self.db.write("UPDATE requests SET answer = ?, ok = ? WHERE id = ?", answer, ok, request.id)
+        self._requests.put(request.id, request.replace(answer=answer, ok=ok))
 
-    def _read_standing(self) -> Standing:
-        return Standing(*self.db.row("SELECT * FROM standing")[1:])
+    def _read_state(self) -> BotState:
+        return self._state.select()[0]
+
+    def _last_run_day(self) -> date:
+        def read() -> date:
+            return date.fromisoformat(self.db.value("SELECT max(day) FROM runs") or str(date.min))
+
+        return self.db.cache.get("last run") or self.db.cached("last run", read)

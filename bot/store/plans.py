@@ -1,97 +1,187 @@
-"""What the strategy concluded: resets, each morning's decisions, and the preview of the next."""
+"""What the strategy concluded: resets, each morning's decisions, and the latest signals.
 
-import json
+An entry or an exit is a row of `decisions`, written with the trade that it changed. The rest of a
+morning is packed into `mornings`, so the database grows by a few bytes for each idle pair.
+"""
+
+import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import Any
 
-from bot.core.decision import Choice, Decision, PlannedOrder, Preview
-from bot.core.pair import Candidate, Pair, Reset, Screening
-from bot.store.database import Database
+import msgspec
+import numpy as np
+
+from bot.core.decision import OUTCOMES, Choice, Decision, Decisions
+from bot.core.outlook import Outlook, Signals
+from bot.core.pair import Pair, Reset, Screening
+from bot.core.reasons import Reason
+from bot.store.database import Database, Row, Table
+from bot.store.packing import CODE, INDEX, Legs, Packed, decode, encode, pack, unpack
+
+Dated = tuple[date, Decision]
+
+
+class _Decisions(Table[Dated]):
+    """The numbers that only some decisions have share one column of JSON."""
+
+    def write(self, records: Sequence[Dated]) -> None:
+        own = {column["name"] for column in self.db.columns(self.name)}
+        others = [name for name in Decision.__struct_fields__ if name not in own]
+        rows = [decision.as_dict() | {"day": day} for day, decision in records]
+        for row in rows:
+            row["numbers"] = {name: row[name] for name in others if row[name] is not None}
+        self.db.upsert(self.name, rows)
+
+    def read(self, rows: list[Row]) -> list[Dated]:
+        for row in rows:
+            row |= {
+                k: v
+                for k, v in (row["numbers"] or {}).items()
+                if v is not None and math.isfinite(v)
+            }
+        days = msgspec.convert([row["day"] for row in rows], list[date])
+        return list(zip(days, msgspec.convert(rows, list[Decision]), strict=True))
+
+
+class _Outlook(Table[Outlook]):
+    def row(self, record: Outlook) -> Row:
+        return {"id": 1, "outlook": encode(record)}
+
+    def read(self, rows: list[Row]) -> list[Outlook]:
+        return [decode(row["outlook"], Outlook) for row in rows]
 
 
 class Plans:
     def __init__(self, db: Database) -> None:
         self.db = db
+        self.keeps_explanations = True  # a sweep's trials have no reader for them
+        self._resets = Table(db, "resets", Reset)
+        self._decisions = _Decisions(db, "decisions", tuple)
+        self._mornings = Table(db, "mornings", Packed)
+        self._outlook = _Outlook(db, "outlook", Outlook)
+        self._legs: tuple[Reset, Legs] | None = None
 
     def last_reset(self) -> Reset | None:
         return self.db.cached("reset", lambda: self.reset_on(date.max))
 
     def reset_on(self, day: date) -> Reset | None:
         """The reset in force on `day`."""
-        row = self.db.row("SELECT * FROM resets WHERE day <= ? ORDER BY day DESC LIMIT 1", day)
-        return _reset(row) if row else None
+        return self._resets.first("WHERE day <= ? ORDER BY day DESC", day)
 
     def resets(self) -> list[Reset]:
-        return [_reset(row) for row in self.db.rows("SELECT * FROM resets ORDER BY day")]
+        return self._resets.select("ORDER BY day")
 
     def add_reset(self, reset: Reset, screening: Screening) -> None:
-        # Hundreds of symbols are left out of each reset, and a reset may come daily.
-        excluded = zlib.compress(json.dumps(screening.excluded).encode(), 1)
-        packed = screening._replace(verdicts=zlib.compress(screening.verdicts, 1))
         with self.db.transaction():
-            self.db.put("resets", [reset])
-            self.db.put("screenings", [(reset.day, excluded, *packed[1:])])
+            self._resets.put(reset.day, reset)
+            if self.keeps_explanations:
+                packed = zlib.compress(encode(screening), 1)
+                self.db.upsert("screenings", [{"day": reset.day, "screening": packed}])
             self.db.cache["reset"] = reset
 
     def screening(self, reset: Reset) -> Screening:
-        _, excluded, *rest = self.db.row("SELECT * FROM screenings WHERE day = ?", reset.day)
-        packed = Screening(json.loads(zlib.decompress(excluded)), *rest)
-        return packed._replace(
-            verdicts=zlib.decompress(packed.verdicts),
-            candidates=[Candidate(*candidate) for candidate in packed.candidates],
-        )
+        packed = self.db.value("SELECT screening FROM screenings WHERE day = ?", reset.day)
+        screening: Screening = decode(zlib.decompress(packed), Screening)
+        return screening
 
-    def add_decisions(self, day: date, decisions: Sequence[Decision]) -> None:
-        with self.db.transaction():
-            self.revise(day, dict(enumerate(decisions)))
-            self.db.cache["decisions"] = (day, list(decisions))
+    def outlook(self) -> Outlook | None:
+        return self.db.cached("outlook", self._outlook.first)
 
-    def revise(self, day: date, decisions: Mapping[int, Decision]) -> None:
-        """Replace decisions of a day, given by their position in it."""
-        text = day.isoformat()
-        rows = [(text, position, *decision) for position, decision in decisions.items()]
+    def set_outlook(self, outlook: Outlook) -> None:
+        self._outlook.put(1, outlook)
+        self.db.cache["outlook"] = outlook
+
+    def add_decisions(self, signals: Signals, held: Decisions, watched: Decisions) -> None:
+        """Entries and exits are added. The others replace the day's earlier ones."""
+        if not self.keeps_explanations:
+            return
+        day, reset = signals.day, signals.reset
         with self.db.transaction():
-            self.db.put("decisions", rows)
-            if rows:
-                self.db.cache.pop("decisions", None)
+            for table, choice in ((held, Choice.EXIT), (watched, Choice.ENTER)):
+                for row in table.chose(choice).nonzero()[0].tolist():
+                    self._decisions.add((day, table.row(row)))
+            if held.pairs:
+                self._mornings.put((day, True), pack(day, held, None, None))
+            if reset and reset.pairs:
+                self._mornings.put(
+                    (day, False), pack(day, watched, reset.day, self._legs_of(reset))
+                )
 
     def decisions(self, day: date) -> list[Decision]:
         """A day's decisions: those on trades first, then those on watched pairs, best first."""
-        cached_day, decisions = self.db.cache.get("decisions", (None, []))
-        if cached_day == day:
-            return list(decisions)
-        rows = self.db.rows("SELECT * FROM decisions WHERE day = ? ORDER BY position", day)
-        return [_decision(row[2:]) for row in rows]
+        found = [decision for _, decision in self._decisions.select("WHERE day = ?", day)]
+        ranks: dict[tuple[str, str], int] = {}
+        for packed, table in self.mornings("day = ?", day):
+            found += table.rows()
+            if not packed.is_held:
+                ranks = {pair.key: rank for rank, pair in enumerate(table.pairs)}
 
-    def decisions_of(self, y: str, x: str) -> list[tuple[date, Decision]]:
-        sql = "SELECT * FROM decisions WHERE y = ? AND x = ? ORDER BY day, position"
-        return [(row[0], _decision(row[2:])) for row in self.db.rows(sql, y, x)]
+        def place(decision: Decision) -> tuple[bool, int]:
+            if decision.choice in (Choice.HOLD, Choice.EXIT):
+                return False, decision.trade_id or 0
+            return True, ranks.get(decision.key, 0)
 
-    def reason_counts(self, choice: Choice) -> dict[str, int]:
+        return sorted(found, key=place)
+
+    def decisions_of(self, y: str, x: str) -> list[Dated]:
+        """Every morning's decisions on one pair, oldest first."""
+        found = self._decisions.select("WHERE y = ? AND x = ? ORDER BY day, id", y, x)
+        for packed, table in self.mornings_of(y, x):
+            found += [
+                (packed.day, table.row(row))
+                for row, pair in enumerate(table.pairs)
+                if pair.y == y and pair.x == x and table.codes[row]
+            ]
+        on_trades = (Choice.HOLD, Choice.EXIT)
+        return sorted(found, key=lambda item: (item[0], item[1].choice not in on_trades))
+
+    def stored_decisions(self) -> list[Dated]:
+        """Those that have a row of their own."""
+        return self._decisions.select("ORDER BY day, id")
+
+    def mornings_of(self, y: str, x: str) -> Iterator[tuple[Packed, Decisions]]:
+        """The packed mornings on which this pair was held or watched."""
+        trades = self.db.rows("SELECT entered, exited FROM trades WHERE y = ? AND x = ?", y, x)
+        for trade in trades:
+            span = trade["entered"], trade["exited"] or date.max
+            yield from self.mornings("is_held AND day > ? AND day <= ?", *span)
+        name = msgspec.json.encode({"y": y, "x": x}).decode().removesuffix("}")
+        for reset in self.db.rows("SELECT day FROM resets WHERE instr(pairs, ?)", name):
+            yield from self.mornings("reset_day = ?", reset["day"])
+
+    def mornings(
+        self, condition: str = "1", *parameters: object
+    ) -> Iterator[tuple[Packed, Decisions]]:
+        reset, known = None, dict[int, Pair]()
+        for packed in self._mornings.select(f"WHERE {condition} ORDER BY day", *parameters):
+            if packed.reset_day is None:
+                ids = np.frombuffer(packed.trade_ids, INDEX).tolist()
+                if missing := [trade_id for trade_id in ids if trade_id not in known]:
+                    known |= self._pairs_of(missing)
+                yield packed, unpack(packed, [known[trade_id] for trade_id in ids], None)
+            else:
+                if reset is None or reset.day != packed.reset_day:
+                    reset = self._resets.select("WHERE day = ?", packed.reset_day)[0]
+                yield packed, unpack(packed, reset.pairs, self._legs_of(reset))
+
+    def reason_counts(self, choice: Choice) -> dict[Reason, int]:
         """How often each reason led to this choice, the commonest first."""
-        sql = "SELECT reason, count(*) FROM decisions WHERE choice = ? GROUP BY 1 ORDER BY 2 DESC"
-        return dict(self.db.rows(sql, choice))
+        sql = "SELECT reason, count(*) FROM decisions WHERE choice = ? GROUP BY 1"
+        counts = Counter({Reason(reason): count for reason, count in self.db.execute(sql, choice)})
+        packed = b"".join(codes for (codes,) in self.db.execute("SELECT codes FROM mornings"))
+        by_code = np.bincount(np.frombuffer(packed, CODE))[1:].tolist()
+        for (chosen, reason), count in zip(OUTCOMES, by_code, strict=False):
+            if chosen is choice and count:
+                counts[reason] += count
+        return dict(counts.most_common())
 
-    def preview(self) -> Preview | None:
-        row = self.db.row("SELECT day, orders_at, funnel, decisions, orders FROM preview")
-        if row is None:
-            return None
-        day, orders_at, funnel, decisions, orders = row
-        planned = [PlannedOrder(*order) for order in orders]
-        return Preview(day, orders_at, funnel, list(map(_decision, decisions)), planned)
+    def _pairs_of(self, trade_ids: list[int]) -> dict[int, Pair]:
+        sql = f"SELECT * FROM trades WHERE id IN ({', '.join(map(str, trade_ids))})"
+        return {row["id"]: msgspec.convert(row, Pair) for row in self.db.rows(sql)}
 
-    def set_preview(self, preview: Preview) -> None:
-        self.db.put("preview", [(1, *preview)])
-
-
-def _reset(row: Sequence[Any]) -> Reset:
-    day, fingerprint, funnel, pairs = row
-    chosen = [Pair(y, x, date.fromisoformat(anchor), *band) for y, x, anchor, *band in pairs]
-    return Reset(day, fingerprint, funnel, chosen)
-
-
-def _decision(row: Sequence[Any]) -> Decision:
-    y, x, choice, *rest = row
-    return Decision(y, x, Choice(choice), *rest)
+    def _legs_of(self, reset: Reset) -> Legs:
+        if self._legs is None or self._legs[0] is not reset:
+            self._legs = (reset, Legs.of(reset.pairs))
+        return self._legs[1]

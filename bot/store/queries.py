@@ -1,13 +1,18 @@
 """Questions that only the views ask. None of them changes anything."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from bot.core.money import Money
 from bot.core.records import Event, Job, Run
+from bot.store.packing import CODE, NUMBER
 from bot.store.store import Store, visit
 
 # What `readings` gives for each morning. The day counts from 1970, and the band is the distance
@@ -26,74 +31,84 @@ def snapshot(folder: Path) -> Iterator[Store]:
 
 def revision(store: Store) -> tuple[object, ...]:
     """Changes whenever the results do: a close, a reset and a trade each leave an event."""
-    sql = "SELECT (SELECT max(id) FROM events), (SELECT max(id) FROM trades), prefix FROM standing"
-    return tuple(store.db.row(sql) or ())
+    sql = "SELECT (SELECT max(id) FROM events), (SELECT max(id) FROM trades), prefix FROM bot_state"
+    return tuple(store.db.execute(sql).fetchone() or ())
 
 
 def equity_and_pnl(store: Store) -> list[tuple[Money, Money]]:
     """At every close, oldest first."""
-    return store.db.rows("SELECT equity, pnl FROM days ORDER BY day")
+    return store.db.execute("SELECT equity, pnl FROM days ORDER BY day").fetchall()
 
 
 def last_settled(store: Store, job: Job, until: date = date.max) -> Run | None:
     """The latest day on which this job was done, or missed for good."""
-    row = store.db.row(
-        "SELECT * FROM runs WHERE day <= ? AND job = ? AND outcome IN ('done', 'missed')"
-        " ORDER BY day DESC LIMIT 1",
-        *(until, job),
+    condition = "WHERE day <= ? AND job = ? AND outcome IN ('done', 'partial', 'missed')"
+    return next(
+        iter(store.journal.find_runs(f"{condition} ORDER BY day DESC LIMIT 1", until, job)), None
     )
-    return Run(*row) if row else None
 
 
 def failed_runs(store: Store, after: date) -> list[Run]:
-    rows = store.db.rows("SELECT * FROM runs WHERE day > ? AND outcome = 'failed'", after)
-    return [Run(*row) for row in rows]
+    return store.journal.find_runs("WHERE day > ? AND outcome = 'failed'", after)
 
 
 def latest_events(store: Store, count: int) -> list[Event]:
     """Newest first, without the daily summaries."""
     # Looking only so far back keeps this quick after years in which nothing else happened.
-    rows = store.db.rows(
-        "SELECT * FROM (SELECT * FROM events ORDER BY id DESC LIMIT 500)"
-        " WHERE kind != 'summary' ORDER BY id DESC LIMIT ?",
-        count,
-    )
-    return [Event(*row[1:]) for row in rows]
+    recent = "id > (SELECT max(id) FROM events) - 500"
+    condition = f"WHERE {recent} AND kind != 'summary' ORDER BY id DESC LIMIT ?"
+    return store.journal.find_events(condition, count)
 
 
 def events_about(store: Store, subjects: Sequence[str], first: date, last: date) -> list[Event]:
-    rows = store.db.rows(
-        f"SELECT * FROM events WHERE day BETWEEN ? AND ?"
-        f" AND subject IN ({', '.join('?' * len(subjects))}) ORDER BY id",
-        *(first, last, *subjects),
-    )
-    return [Event(*row[1:]) for row in rows]
+    condition = f"WHERE day BETWEEN ? AND ? AND subject IN ({', '.join('?' * len(subjects))})"
+    return store.journal.find_events(f"{condition} ORDER BY id", first, last, *subjects)
 
 
 def unsent_alerts(store: Store) -> int:
-    return int(store.db.row("SELECT count(DISTINCT id) FROM outbox")[0])
+    store.db.flush("events")
+    return int(store.db.value("SELECT count(DISTINCT id) FROM outbox"))
 
 
 def funnels(store: Store) -> dict[date, dict[str, int]]:
-    return dict(store.db.rows("SELECT day, funnel FROM resets ORDER BY day"))
+    rows = store.db.execute("SELECT day, funnel FROM resets ORDER BY day")
+    return {date.fromisoformat(day): json.loads(funnel) for day, funnel in rows}
 
 
 def z_counts(store: Store, step: float, limit: float) -> dict[float, int]:
     """Readings by the middle of their bin of z. Those beyond the limit count in the last bins."""
     last = round(2 * limit / step) - 1
-    rows = store.db.rows(
-        "SELECT max(0, min(?, CAST((z + ?) / ? AS INTEGER))), count(*) FROM decisions"
-        " WHERE z IS NOT NULL GROUP BY 1",
-        *(last, limit, step),
-    )
-    return {(index + 0.5) * step - limit: count for index, count in rows}
+    counts = np.zeros(last + 1, int)
+
+    def add(z: NDArray[Any]) -> None:
+        bins = ((z[np.isfinite(z)] + limit) / step).clip(0, last).astype(int)
+        counts[:] += np.bincount(bins, minlength=last + 1)
+
+    add(np.array(store.db.execute("SELECT z FROM decisions").fetchall(), float).ravel())
+    mornings = store.db.execute("SELECT codes, z FROM mornings WHERE length(z)")
+    while batch := mornings.fetchmany(500):
+        codes, z = (b"".join(column) for column in zip(*batch, strict=True))
+        add(np.frombuffer(z, NUMBER)[np.frombuffer(codes, CODE) > 0])
+    return {(index + 0.5) * step - limit: n for index, n in enumerate(counts.tolist()) if n}
 
 
 def readings(store: Store, y: str, x: str) -> list[Any]:
     """A pair's rows of `READING`, oldest first. Where a morning has two, the trade's is first."""
-    return store.db.rows(
-        "SELECT julianday(day) - 2440587.5, close_y, close_x, spread, state, centre,"
-        " width * threshold, z, A, B, C, D FROM decisions"
-        " WHERE y = ? AND x = ? AND spread IS NOT NULL ORDER BY rowid",
-        *(y, x),
-    )
+    return [
+        (
+            (day - date(1970, 1, 1)).days,
+            d.close_y,
+            d.close_x,
+            d.spread,
+            d.state,
+            d.centre,
+            d.width and d.threshold and d.width * d.threshold,
+            d.z,
+            d.A,
+            d.B,
+            d.C,
+            d.D,
+        )
+        for day, d in store.plans.decisions_of(y, x)
+        if d.close_y is not None
+    ]

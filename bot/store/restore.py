@@ -22,7 +22,7 @@ def restore(folder: Path, backup: Path | None = None) -> Path:
         with closing(Store(connect(backup, thorough=True))) as source:
             source.db.copy_to(draft / DATABASE)
         with own(draft) as store:
-            if store.journal.is_new() or store.journal.standing().mode == "replay":
+            if store.journal.is_new() or store.journal.state().mode == "replay":
                 raise InputError(f"{backup} is not a daemon's database")
             store.journal.update(paused=True, intruder=True)
             for request in store.journal.open_requests():

@@ -8,13 +8,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bot.core.errors import InputError
+from bot.core.outlook import Holdings
 from bot.store.backups import BACKUPS, back_up, backups
 from bot.store.book import Book
 from bot.store.database import Database
 from bot.store.journal import Journal
+from bot.store.migrations import MIGRATIONS, migrate
+from bot.store.migrations.v1 import APPLICATION_ID
 from bot.store.orders import Orders
 from bot.store.plans import Plans
-from bot.store.schema import APPLICATION_ID, MIGRATIONS, migrate
 
 DATABASE = "state.db"
 LOCK = "state.lock"
@@ -33,12 +35,16 @@ class Store:
         self.journal = Journal(db)
         self.transaction = db.transaction
 
+    def holdings(self) -> Holdings:
+        book = self.book
+        return Holdings(book.active(), book.blocks(), self.journal.state(), book.next_id())
+
     def close(self) -> None:
         self.db.connection.close()
 
 
-def memory_store() -> Store:
-    db = Database(":memory:")
+def memory_store(is_durable: bool = True) -> Store:
+    db = Database(":memory:", is_durable)
     migrate(db.utils)
     return Store(db)
 
@@ -106,19 +112,19 @@ def connect(path: Path, thorough: bool) -> Database:
 
 
 def _tables(db: Database) -> set[str]:
-    return {name for (name,) in db.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    return {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
 
 def _applied(db: Database) -> set[str]:
     if "_sqlite_migrations" not in _tables(db):
         return set()
-    return {name for (name,) in db.rows("SELECT name FROM _sqlite_migrations")}
+    return {name for (name,) in db.execute("SELECT name FROM _sqlite_migrations")}
 
 
 def _refuse_strangers(db: Database, path: Path) -> None:
     applied = _applied(db)
     is_blank = not applied and _tables(db) <= {"_sqlite_migrations"}
-    if not is_blank and db.row("PRAGMA application_id")[0] != APPLICATION_ID:
+    if not is_blank and db.value("PRAGMA application_id") != APPLICATION_ID:
         raise InputError(f"{path} is another program's database, not pairsbot's")
     if unknown := applied - {step.__name__ for step in MIGRATIONS}:
         raise InputError(

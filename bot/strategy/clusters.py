@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.settings import ClusteringSettings
+from bot.core.sections import ClusteringSettings
 from bot.stats import clustering
 from bot.stats.arrays import Floats
 from bot.strategy.universe import Universe

@@ -1,15 +1,18 @@
 """The morning's reading of each pair: its spread up to the last close, and the fitted model."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bot.core.pair import Pair
-from bot.core.settings import Terms
-from bot.market.history import History, fill_gaps
-from bot.market.prices import SUSPECT_RATIO
-from bot.stats.arrays import Floats
+from bot.core.prints import SUSPECT_RATIO, is_jump
+from bot.core.sections import TradeParameters
+from bot.market.history import History
+from bot.stats.arrays import Floats, Integers
+from bot.stats.kernels import kernel
 from bot.stats.spread_model import fit_spreads
 from bot.strategy.spreads import day_prices, spreads
 
@@ -34,47 +37,163 @@ class Reading(NamedTuple):
     jumped: bool  # a leg's last close is suspect
 
 
+NUMBERS = tuple(name for name in Reading._fields if name not in ("pair", "spreads"))
+
+
+class Basket:
+    """Pairs that are read together, with their fields as arrays."""
+
+    def __init__(self, pairs: Sequence[Pair], columns: Mapping[str, int]) -> None:
+        self.pairs, self.history_columns = pairs, columns
+        self.rows = {pair: row for row, pair in enumerate(pairs)}
+        # pairs x (y, x); -1 for a symbol that the history lacks
+        self.columns = np.array(
+            [(columns.get(pair.y, -1), columns.get(pair.x, -1)) for pair in pairs], np.int64
+        ).reshape(-1, 2)
+        self.anchor_prices = np.array([(p.anchor_y, p.anchor_x) for p in pairs]).reshape(-1, 2)
+        places = {day: place for place, day in enumerate({pair.anchor for pair in pairs})}
+        self.anchors = list(places)
+        self.anchor_of = np.array([places[pair.anchor] for pair in pairs], np.int64)
+        self.hedge_ratio = np.array([pair.hedge_ratio for pair in pairs])
+        self.mean = np.array([pair.mean for pair in pairs])
+        self.deviation = np.array([pair.deviation for pair in pairs])
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """The fields of `Reading` with an entry for each pair; NaN for one without prices."""
+
+    pair: Basket
+    spreads: Floats  # pairs x days
+    spread: Floats
+    A: Floats
+    B: Floats
+    C: Floats
+    D: Floats
+    state: Floats
+    prediction: Floats
+    innovation_deviation: Floats
+    round_trip: Floats
+    close_y: Floats
+    close_x: Floats
+    stale_days: Floats
+    jumped: Floats
+
+    def each(self, rows: Integers) -> list[Reading]:
+        columns = {name: getattr(self, name)[rows] for name in NUMBERS}
+        columns["stale_days"] = columns["stale_days"].astype(int)
+        columns["jumped"] = columns["jumped"].astype(bool)
+        numbers = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [
+            Reading(self.pair.pairs[row], self.spreads[row], *values)
+            for row, values in zip(rows.tolist(), numbers, strict=True)
+        ]
+
+
 def read(
-    history: History, pairs: Sequence[Pair], terms: Terms, days: int, rolling: bool
-) -> list[Reading | None]:
-    """Read pairs on `days` closes. None for a pair whose prices are not there.
+    history: History, basket: Basket, parameters: TradeParameters, days: int, rolling: bool
+) -> Readings:
+    """Read pairs on `days` closes.
 
     With `rolling`, cumulative returns count from the window's first day, not from the anchor.
     """
-    if len(history.days) < days:
-        return [None] * len(pairs)
-    # Pairs of one reset share an anchor. Row and column -1 stand for what the history lacks.
-    row_of = {anchor: history.row(anchor) for anchor in {pair.anchor for pair in pairs}}
-    column_of = history.columns.get
-    cells = [(row_of[p.anchor], column_of(p.y, -1), column_of(p.x, -1)) for p in pairs]
-    places, stored = np.array(cells), np.array([pair[3:6] for pair in pairs])
-    is_known = (places >= 0).all(axis=1)
-    if not is_known.any():
-        return [None] * len(pairs)
-    columns, anchors, hedge_ratios = places[:, 1:].ravel(), stored[:, :2], stored[:, 2]
+    count = len(basket.pairs)
+    legs, last = np.empty((2, count, days)), np.empty((2, count))
+    stale_days, jumped = np.empty((2, count))
+    anchor_rows = np.array([history.row(day) for day in basket.anchors], np.int64)
+    scales = np.empty((count, 2))
+    at_anchor = (history.printed, anchor_rows, basket.anchor_of, basket.anchor_prices)
+    if _scales(basket.columns, *at_anchor, scales):
+        _bridge_missing_anchors(history, basket, scales)
+    _windows(history.close, basket.columns, scales, legs, last, stale_days, jumped)
 
-    window = history.close[-days:].take(columns, axis=1)
-    stale_days = np.isnan(window[::-1]).argmin(axis=0)
-    closes = fill_gaps(window)
-    growth = closes[-1] / closes[-2]
-    jumped = (growth > SUSPECT_RATIO) | (growth * SUSPECT_RATIO < 1)
-    rescaled = (closes * (anchors / history.close[places[:, :1], places[:, 1:]]).ravel()).T
-    y, x = rescaled[0::2], rescaled[1::2]
-
-    origin = day_prices(y, x, 0) if rolling else anchors
-    values, per_return = spreads(terms.spread.kind, y, x, hedge_ratios, origin)
-    model = fit_spreads(values[:, -terms.spread.fit_days :], terms.spread.iterations)
+    y, x = legs
+    origin = day_prices(y, x, 0) if rolling else basket.anchor_prices
+    values, per_return = spreads(parameters.spread.kind, y, x, basket.hedge_ratio, origin)
+    model = fit_spreads(values[:, -parameters.spread.fit_days :], parameters.spread.iterations)
     values.flags.writeable = False  # a sweep hands the same readings to many rules
-    numbers = [
-        values[:, -1],
-        *(model.A, model.B, model.C, model.D),
-        *(model.state, model.prediction, model.innovation_deviation),
-        4 * terms.costs.per_fill * per_return,
-        closes[-1, 0::2],
-        closes[-1, 1::2],
-        np.maximum(stale_days[0::2], stale_days[1::2]),
-        jumped[0::2] | jumped[1::2],
-    ]
-    rows = zip(pairs, values, *[column.tolist() for column in numbers], strict=True)
-    has_prices = (is_known & ~np.isnan(values[:, -1])).tolist()
-    return [Reading._make(row) if ok else None for row, ok in zip(rows, has_prices, strict=True)]
+    return Readings(
+        pair=basket,
+        spreads=values,
+        spread=values[:, -1].copy(),
+        A=model.A,
+        B=model.B,
+        C=model.C,
+        D=model.D,
+        state=model.state,
+        prediction=model.prediction,
+        innovation_deviation=model.innovation_deviation,
+        round_trip=4 * parameters.costs.per_fill * per_return,
+        close_y=last[0],
+        close_x=last[1],
+        stale_days=stale_days,
+        jumped=jumped,
+    )
+
+
+def _bridge_missing_anchors(history: History, basket: Basket, scales: Floats) -> None:
+    """Without the anchor day's bar, history is taken as not rewritten since.
+
+    If the nearest bar is far from the anchor's price, it was: that bar then stands in.
+    """
+    for row, leg in np.argwhere(np.isnan(scales) & (basket.columns >= 0)).tolist():
+        closes = history.close[:, basket.columns[row, leg]]
+        if len(known := np.flatnonzero(~np.isnan(closes))):
+            anchor = len(history.days) - history.days_since(basket.pairs[row].anchor)
+            nearest = closes[known[np.abs(known - anchor).argmin()]]
+            stored = basket.anchor_prices[row, leg]
+            scales[row, leg] = stored / nearest if is_jump(nearest, stored) else 1.0
+
+
+@kernel
+def _scales(
+    columns: Integers,
+    closes: Floats,
+    anchor_rows: Integers,
+    anchor_of: Integers,
+    anchor_prices: Floats,
+    scales: Floats,
+) -> bool:
+    """What brings each leg back to its price on the anchor day. True if any is unknown."""
+    is_lacking = False
+    for pair in range(len(columns)):
+        row = anchor_rows[anchor_of[pair]]
+        for leg in range(2):
+            column = columns[pair, leg]
+            close = closes[row, column] if row >= 0 and column >= 0 else math.nan
+            scales[pair, leg] = anchor_prices[pair, leg] / close
+            is_lacking |= math.isnan(close)
+    return is_lacking
+
+
+@kernel
+def _windows(
+    closes: Floats,
+    columns: Integers,
+    scales: Floats,
+    legs: Floats,
+    last: Floats,
+    stale_days: Floats,
+    jumped: Floats,
+) -> None:
+    """Each leg's last closes, rescaled. A gap gets the close before it, or else the first one."""
+    days = legs.shape[2]
+    start = len(closes) - days
+    for pair in range(len(columns)):
+        stale_days[pair] = jumped[pair] = 0
+        for leg in range(2):
+            column, scale, window = columns[pair, leg], scales[pair, leg], legs[leg, pair]
+            close = before = math.nan
+            stale = 0
+            for day in range(days):
+                printed = closes[start + day, column] if start >= 0 and column >= 0 else math.nan
+                before, stale = close, stale + 1
+                if not math.isnan(printed):
+                    if math.isnan(close):
+                        window[:day], before = printed * scale, printed
+                    close, stale = printed, 0
+                window[day] = close * scale
+            last[leg, pair] = close
+            stale_days[pair] = max(stale_days[pair], stale)
+            if close / before > SUSPECT_RATIO or close / before * SUSPECT_RATIO < 1:
+                jumped[pair] = 1

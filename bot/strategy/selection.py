@@ -9,7 +9,8 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.pair import VERDICTS, Candidate, Pair, Reset, Screening
+from bot.core.pair import FATES, Candidate, Pair, Reset, Screening
+from bot.core.reasons import Reason
 from bot.core.settings import Settings
 from bot.stats.arrays import Floats
 from bot.stats.cointegration import cointegration_tests
@@ -23,11 +24,6 @@ PAIRS_AT_ONCE = 10_000  # bounds the memory that spreads take
 # The numbers of this many pairs are stored with a reset; fewer where resets come often.
 CANDIDATES_KEPT, CANDIDATES_A_SESSION = 1000, 20
 FLAT_SPREAD = 1e-9
-
-
-def fingerprint(settings: Settings) -> str:
-    """The settings that shape a reset. When they change, a new one is due."""
-    return settings.model_dump_json(include={"universe", "clustering", "selection", "spread"})
 
 
 def select_pairs(
@@ -48,10 +44,10 @@ def select_pairs(
         universe.symbols,
         clusters.labels.tolist(),
         clusters.points.round(3).tolist(),
-        sieve.verdict_matrix(),
+        sieve.fate_matrix(),
         sieve.candidates(),
     )
-    return Reset(day, fingerprint(settings), funnel, pairs), screening
+    return Reset(day, settings.fingerprint, funnel, pairs), screening
 
 
 class _Sieve:
@@ -64,7 +60,7 @@ class _Sieve:
         self.first, self.second = self._listed_pairs() if self.selection.pairs else clusters.pairs()
         count = len(self.first)
         self.remaining = np.arange(count)
-        self.verdicts = np.full(count, VERDICTS.index("outranked"), dtype=np.uint8)
+        self.fates = np.full(count, FATES.index(Reason.OUTRANKED), dtype=np.uint8)
         self.pvalues, self.hedge_ratios = np.full(count, np.nan), np.ones(count)
         self.funnel = {"tested": count}
         if self.spread.kind == "hedged" and count:  # on logs, whatever the test is run on
@@ -79,12 +75,14 @@ class _Sieve:
         if self.spread.kind != "hedged":
             self.hedge_ratios = np.nan_to_num(tests.hedge_ratio)
         if not self.selection.pairs:
-            self._keep(self.pvalues < self.selection.max_pvalue, "not_cointegrated", "cointegrated")
+            self._keep(
+                self.pvalues < self.selection.max_pvalue, Reason.NOT_COINTEGRATED, "cointegrated"
+            )
         if (rate := self.selection.false_discovery) is not None:
             from scipy.stats import false_discovery_control  # slow to import, and seldom used
 
             adjusted = false_discovery_control(self.pvalues)
-            self._keep(adjusted[self.remaining] <= rate, "false_discovery", "true_discoveries")
+            self._keep(adjusted[self.remaining] <= rate, Reason.FALSE_DISCOVERY, "true_discoveries")
         if not self.selection.pairs or self.spread.kind == "hedged":
             self._keep_positive_hedges()
 
@@ -96,16 +94,16 @@ class _Sieve:
             window = self._spreads(batch, self.spread.fit_days, origin=0)
             fit = fit_spreads(window, self.spread.iterations)
             reverts[batch], is_quiet[batch] = (fit.B > 0) & (fit.B < 1), fit.C < fit.D
-        self._keep(reverts[self.remaining], "not_reverting", "reverting")
+        self._keep(reverts[self.remaining], Reason.NOT_REVERTING, "reverting")
         if self.selection.quiet_state:
-            self._keep(is_quiet[self.remaining], "state_noisier", "quiet_state")
+            self._keep(is_quiet[self.remaining], Reason.STATE_NOISIER, "quiet_state")
 
     def filter_spreads(self) -> None:
-        for verdict, passes in spread_filters(self.selection).items():
+        for fate, passes in spread_filters(self.selection).items():
             passed = np.zeros(len(self.first), dtype=bool)
             for batch in self._batches():
                 passed[batch] = passes(self._spreads(batch))
-            self._keep(passed[self.remaining], verdict, verdict)
+            self._keep(passed[self.remaining], fate, fate.value)
 
     def rank(self, anchor: date) -> None:
         remaining = self.remaining
@@ -124,30 +122,30 @@ class _Sieve:
         most_uses = None if self.selection.pairs else self.selection.max_per_symbol
         for index, y, x, mean, deviation in self._bands():
             if most_uses and max(uses[y], uses[x]) >= most_uses:
-                verdict = "symbol_full"
+                fate = Reason.SYMBOL_FULL
             elif not deviation > FLAT_SPREAD:
-                verdict = "flat_spread"
+                fate = Reason.FLAT_SPREAD
             else:
-                verdict = "chosen"
+                fate = Reason.CHOSEN
                 uses.update((y, x))
                 anchors = self.closes.item(y, -1), self.closes.item(x, -1)
                 band = self.hedge_ratios.item(index), mean, deviation
                 pairs.append(Pair(self.symbols[y], self.symbols[x], anchor, *anchors, *band))
-            self.verdicts[index] = VERDICTS.index(verdict)
+            self.fates[index] = FATES.index(fate)
             if len(pairs) == self.selection.max_pairs:
                 break
         self.funnel["chosen"] = len(pairs)
         return pairs
 
-    def verdict_matrix(self) -> bytes:
+    def fate_matrix(self) -> bytes:
         matrix = np.zeros((len(self.symbols),) * 2, dtype=np.uint8)
-        matrix[self.first, self.second] = self.verdicts
+        matrix[self.first, self.second] = self.fates
         return matrix.tobytes()
 
     def candidates(self) -> list[Candidate]:
         """The numbers of the chosen pairs, then of the next in rank, then of the nearest misses."""
         most = min(CANDIDATES_KEPT, CANDIDATES_A_SESSION * self.selection.reset_days)
-        is_chosen = self.verdicts[self.remaining] == VERDICTS.index("chosen")
+        is_chosen = self.fates[self.remaining] == FATES.index(Reason.CHOSEN)
         others = self.remaining[~is_chosen][:most]
         if len(others) < most:
             turned_down = np.delete(np.arange(len(self.first)), self.remaining)
@@ -160,15 +158,15 @@ class _Sieve:
         columns = numbers.round(6).astype(object)
         columns[~np.isfinite(numbers)] = None
         names = [[self.symbols[index] for index in leg.tolist()] for leg in (first, second)]
-        return list(map(Candidate._make, zip(*names, *columns.tolist(), strict=True)))
+        return list(map(Candidate, *names, *columns.tolist()))
 
-    def _keep(self, passed: NDArray[np.bool_], verdict: str, step: str) -> None:
-        self.verdicts[self.remaining[~passed]] = VERDICTS.index(verdict)
+    def _keep(self, passed: NDArray[np.bool_], fate: Reason, step: str) -> None:
+        self.fates[self.remaining[~passed]] = FATES.index(fate)
         self.remaining = self.remaining[passed]
         self.funnel[step] = len(self.remaining)
 
     def _keep_positive_hedges(self) -> None:
-        self._keep(self.hedge_ratios[self.remaining] > 0, "negative_hedge", "positive_hedge")
+        self._keep(self.hedge_ratios[self.remaining] > 0, Reason.NEGATIVE_HEDGE, "positive_hedge")
 
     def _batches(self, size: int = PAIRS_AT_ONCE) -> Iterator[Indices]:
         for start in range(0, len(self.remaining), size):

@@ -1,129 +1,151 @@
-"""From one pair's reading to a decision: to enter, or for a trade, to stay or leave."""
+"""From readings to signals: to enter, or for a held trade, to stay or leave. All as arrays."""
 
 import math
+from collections.abc import Sequence
+from datetime import timedelta
 
 import numpy as np
 
-from bot.core.decision import Choice, Decision
-from bot.core.money import dollars
+from bot.core.decision import Choice, Decisions
 from bot.core.pair import Pair
-from bot.core.settings import SelectionSettings, Terms
+from bot.core.reasons import Reason
+from bot.core.sections import SelectionSettings, TradeParameters
 from bot.core.trade import Trade
 from bot.market.history import History, fill_gaps
+from bot.stats.arrays import Floats, Integers
 from bot.stats.cointegration import cointegration_tests
-from bot.strategy.news import news_move
-from bot.strategy.reading import Reading
-from bot.strategy.rules import Rule
+from bot.strategy.answers import Answers
+from bot.strategy.news import news_moves
+from bot.strategy.reading import Readings
 
 # After this many sessions without a bar for one leg, the other is not kept waiting.
 MAX_STALE_DAYS = 5
+SHOWN = ("close_y", "close_x", "spread", "state", "A", "B", "C", "D")
 
 
-def decide_entry(
-    pair: Pair, reading: Reading | None, rule: Rule, terms: Terms, history: History
-) -> Decision:
-    if reading is None:
-        return Decision(pair.y, pair.x, Choice.WAIT, "stale_price")
-    centre, width, z, threshold = gauge = _gauge(reading, rule)
-    if not abs(z) > threshold:
-        return _decision(reading, gauge, Choice.WAIT, "inside_band")
+class Scores:
+    """Readings as their rule sees them: z = (level - centre) / width."""
 
-    signal, stop = terms.signal, terms.stops.retest_z
-    rich = 1 if z > 0 else -1
-    side = -rich if signal.direction == "revert" else rich
-    exit_level = rule.exit(reading)
-    way_back = rich * (reading.spread - centre) - (exit_level * width if not rule.rolling else 0)
-    numbers = {"way_back": way_back, "round_trip": reading.round_trip}
-    if reading.stale_days:
-        reason = "stale_price"
-    elif reading.jumped:
-        reason = "suspect_price"
-    elif stop is not None and abs(z) >= stop:
-        reason = "beyond_stop"
-    elif signal.require_reversion and not 0 < reading.B < 1:
-        reason = "not_reverting"
-    elif signal.min_gain is not None and way_back <= signal.min_gain * reading.round_trip:
-        reason = "gain_too_small"
-    elif (
+    def __init__(
+        self, history: History, readings: Readings, rule: Answers, parameters: TradeParameters
+    ) -> None:
+        self.history, self.readings, self.rule = history, readings, rule
+        self.parameters = parameters
+        self.centre, width = rule.band(readings)
+        self.width = np.where(width > 0, width, np.nan)
+        self.z = (rule.ask("level", readings) - self.centre) / self.width
+        self.threshold = rule.ask("entry", readings)
+        self.numbers = {name: getattr(readings, name) for name in SHOWN}
+        self.numbers.update(centre=self.centre, width=width, z=self.z, threshold=self.threshold)
+
+    def entries(self, pairs: Sequence[Pair]) -> Decisions:
+        """A signal for each watched pair. They are the first of the readings."""
+        count, readings = len(pairs), self.readings
+        signals = Decisions.blank(pairs, Choice.WAIT, Reason.INSIDE_BAND)
+        signals.numbers.update({name: values[:count] for name, values in self.numbers.items()})
+        signals.decide(np.isnan(readings.spread[:count]), Choice.WAIT, Reason.STALE_PRICE)
+        rows = (np.abs(self.z[:count]) > self.threshold[:count]).nonzero()[0]
+        if len(rows):
+            self._weigh_entries(signals, rows)
+        if self.rule.failed:
+            failed = [row for row in self.rule.failed if row < count]
+            signals.decide(failed, Choice.WAIT, Reason.RULE_FAILED)
+        return signals
+
+    def exits(self, trades: Sequence[Trade]) -> Decisions:
+        """A signal for each held trade. Its loss and its time limit are the portfolio's affair."""
+        readings, stops, history = self.readings, self.parameters.stops, self.history
+        rows = np.array([readings.pair.rows[trade.pair] for trade in trades])
+        signals = Decisions.blank([t.pair for t in trades], Choice.HOLD, Reason.NOT_CONVERGED)
+        signals.sides[:] = [trade.side for trade in trades]
+        signals.trade_ids[:] = [trade.id for trade in trades]
+        signals.numbers.update({name: values[rows] for name, values in self.numbers.items()})
+        ages = {day: history.days_since(day) for day in {trade.entered for trade in trades}}
+        stale_days = readings.stale_days[rows]
+        # How far the observed spread still is from the centre, on the side where the trade began.
+        rich = -signals.sides if self.parameters.signal.direction == "revert" else signals.sides
+        stretch = rich * ((readings.spread - self.centre) / self.width)[rows]
+        to_exit = stretch - self.rule.ask("exit", readings, rows)[rows]
+        signals.numbers.update(
+            to_exit=to_exit,
+            age=np.array([ages[trade.entered] for trade in trades], float),
+            stale_days=stale_days,
+            jumped=readings.jumped[rows],
+        )
+
+        if stops.retest_z is not None:
+            for row in (np.abs(signals.numbers["z"]) > stops.retest_z).nonzero()[0].tolist():
+                if not (to_exit[row] <= 0 or stale_days[row]):
+                    self._retest(signals, row)
+        signals.decide(to_exit <= 0, Choice.EXIT, Reason.CONVERGED)
+        if self.rule.failed:
+            signals.decide(np.isin(rows, list(self.rule.failed)), Choice.HOLD, Reason.RULE_FAILED)
+        for row in stale_days.nonzero()[0].tolist():
+            days = stale_days[row]
+            if math.isnan(readings.spread[rows[row]]):  # the book knows when it last saw a close
+                days = _days_unmarked(trades[row], history)
+            if days >= MAX_STALE_DAYS:
+                signals.decide(row, Choice.EXIT, Reason.NO_PRICES)
+            else:
+                signals.decide(row, Choice.HOLD, Reason.STALE_PRICE)
+        return signals
+
+    def _weigh_entries(self, signals: Decisions, rows: Integers) -> None:
+        """Each of these pairs is beyond its threshold. The first objection to it is recorded."""
+        readings, rule, settings = self.readings, self.rule, self.parameters.signal
+        z, width, stop = self.z[rows], self.width[rows], self.parameters.stops.retest_z
+        rich = np.sign(z)
+        signals.sides[rows] = -rich if settings.direction == "revert" else rich
+        exit_level = rule.ask("exit", readings, rows)[rows]
+        stretch = rich * (readings.spread[rows] - self.centre[rows])
+        way_back = stretch if rule.rolling else stretch - exit_level * width
+        round_trip = readings.round_trip[rows]
+        signals.note(rows, way_back=way_back, round_trip=round_trip)
+
+        objections = {
+            Reason.STALE_PRICE: readings.stale_days[rows] > 0,
+            Reason.SUSPECT_PRICE: readings.jumped[rows] > 0,
+        }
+        if stop is not None:
+            objections[Reason.BEYOND_STOP] = np.abs(z) >= stop
+        if settings.require_reversion:
+            fitted = readings.B[rows]
+            objections[Reason.NOT_REVERTING] = ~((fitted > 0) & (fitted < 1))
+        if settings.min_gain is not None:
+            objections[Reason.GAIN_TOO_SMALL] = way_back <= settings.min_gain * round_trip
         # A rolling band takes in old news by itself, and one who follows a move has no fear of it.
-        (multiple := signal.news_volume) is not None
-        and signal.direction == "revert"
-        and not rule.rolling
-        and rich * (quiet_z := z - news_move(history, reading, multiple) / width) <= threshold
-    ):
-        reason, numbers["quiet_z"] = "news", quiet_z
-    else:
-        if (max_days := rule.max_days(reading)) is not None:
-            numbers["max_days"] = max_days
-        if math.isfinite(exit_level):
-            numbers["to_exit"] = rich * (reading.spread - centre) / width - exit_level
-        return _decision(reading, gauge, Choice.ENTER, "signal", side, None, numbers)
-    return _decision(reading, gauge, Choice.SKIP, reason, side, None, numbers)
+        if settings.news_volume and settings.direction == "revert" and not rule.rolling:
+            quiet_z = z - news_moves(self.history, readings, rows, settings.news_volume) / width
+            objections[Reason.NEWS] = rich * quiet_z <= self.threshold[rows]
+            signals.note(rows, quiet_z=quiet_z)
 
+        signals.decide(rows, Choice.ENTER, Reason.SIGNAL)
+        for reason, holds in reversed(objections.items()):
+            signals.decide(rows[holds], Choice.SKIP, reason)
+        is_entry = signals.chose(Choice.ENTER)[rows]
+        if len(entries := rows[is_entry]):
+            max_days = rule.ask("max_days", readings, entries)[entries]
+            to_exit = (stretch / width - exit_level)[is_entry]
+            signals.note(entries, max_days=max_days, to_exit=to_exit)
 
-def decide_exit(trade: Trade, reading: Reading | None, rule: Rule, history: History) -> Decision:
-    if reading is None:
-        return Decision(trade.pair.y, trade.pair.x, Choice.EXIT, "no_prices", trade.side, trade.id)
-    centre, width, z, _ = gauge = _gauge(reading, rule)
-    terms, age = trade.terms, history.days_since(trade.entered)
-    stops, pnl = terms.stops, trade.pnl
-    # How far the observed spread still is from the centre, on the side where the trade began.
-    rich = -trade.side if terms.signal.direction == "revert" else trade.side
-    stretch = rich * (reading.spread - centre) / width if width > 0 else math.nan
-    to_exit = stretch - rule.exit(reading)
-    numbers = {"age": age, "pnl": dollars(pnl)}
-    if math.isfinite(to_exit):
-        numbers["to_exit"] = to_exit
-
-    reason = "not_converged"
-    if stops.max_loss is not None and pnl < 0 and -pnl >= stops.max_loss * trade.leg_value:
-        reason = "loss_stop"
-    elif to_exit <= 0:
-        reason = "converged"
-    elif stops.retest_z is not None and abs(z) > stops.retest_z and not reading.stale_days:
-        numbers["pvalue"] = pvalue = retest(history, trade.pair, terms.selection)
-        reason = "still_cointegrated" if pvalue < terms.selection.max_pvalue else "retest_stop"
-    leaves = reason in ("loss_stop", "converged", "retest_stop")
-
-    if reading.stale_days >= MAX_STALE_DAYS:
-        leaves, reason = True, "no_prices"
-    elif reading.stale_days:
-        leaves, reason = False, "stale_price"
-    elif leaves and reading.jumped and not trade.deferred:
-        leaves, reason = False, "suspect_price"
-    elif not leaves and trade.max_days is not None and age >= trade.max_days:
-        leaves, reason = True, "time_limit"
-    choice = Choice.EXIT if leaves else Choice.HOLD
-    return _decision(reading, gauge, choice, reason, trade.side, trade.id, numbers)
+    def _retest(self, signals: Decisions, row: int) -> None:
+        selection = self.parameters.selection
+        pvalue = retest(self.history, signals.pairs[row], selection)
+        signals.note(row, pvalue=pvalue)
+        if pvalue < selection.max_pvalue:
+            signals.decide(row, Choice.HOLD, Reason.STILL_COINTEGRATED)
+        else:
+            signals.decide(row, Choice.EXIT, Reason.RETEST_STOP)
 
 
 def retest(history: History, pair: Pair, settings: SelectionSettings) -> float:
     """Engle-Granger's p-value on the latest formation window."""
     columns = [history.columns[pair.y], history.columns[pair.x]]
     closes = np.ascontiguousarray(fill_gaps(history.close[-settings.formation_days :, columns]).T)
-    series = np.log(closes) if settings.log_prices else closes
+    series: Floats = np.log(closes) if settings.log_prices else closes
     return float(cointegration_tests(series, [0], [1]).pvalue[0])
 
 
-Gauge = tuple[float, float, float, float]  # centre, width, z, entry threshold
-
-
-def _gauge(reading: Reading, rule: Rule) -> Gauge:
-    centre, width = rule.band(reading)
-    z = (rule.level(reading) - centre) / width if width > 0 else math.nan
-    return centre, width, z, rule.entry(reading)
-
-
-def _decision(
-    reading: Reading,
-    gauge: Gauge,
-    choice: Choice,
-    reason: str,
-    side: int = 0,
-    trade_id: int | None = None,
-    numbers: dict[str, float] | None = None,
-) -> Decision:
-    verdict = (reading.pair.y, reading.pair.x, choice, reason, side, trade_id)
-    seen = (reading.close_y, reading.close_x, reading.spread, reading.state)
-    model = (reading.A, reading.B, reading.C, reading.D)
-    return Decision._make((*verdict, *seen, *model, *gauge, numbers))
+def _days_unmarked(trade: Trade, history: History) -> int:
+    next_days = (lot.marked + timedelta(1) if lot.marked else trade.entered for lot in trade.lots)
+    return history.days_since(min(next_days))

@@ -1,37 +1,51 @@
-"""The strategy as the engine sees it: a reset now and then, and decisions each morning."""
+"""The strategy as the engine sees it: a reset now and then, and signals each morning."""
 
 from collections.abc import Collection, Sequence
 from datetime import date
-from itertools import groupby
+from typing import NamedTuple
 
-from bot.core.decision import Choice, Decision
+import numpy as np
+
+from bot.core.decision import Choice, Decisions
+from bot.core.errors import InputError
 from bot.core.pair import Pair, Reset, Screening
-from bot.core.settings import Settings, Terms
+from bot.core.reasons import Reason
+from bot.core.sections import TradeParameters
+from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.market.history import History
 from bot.market.lists import read_sectors
+from bot.strategy.answers import Answers
 from bot.strategy.clusters import Clusters, cluster, one_cluster
-from bot.strategy.reading import Reading, read
-from bot.strategy.rules import Rule, rule_class
-from bot.strategy.selection import fingerprint, select_pairs
-from bot.strategy.signals import decide_entry, decide_exit
+from bot.strategy.reading import Basket, Readings, read
+from bot.strategy.selection import select_pairs
+from bot.strategy.signals import Scores
 from bot.strategy.universe import Universe, choose_universe
 
 
+class Opinion(NamedTuple):
+    held: Decisions
+    watched: Decisions
+    failure: InputError | None  # of a user's rule
+
+
 class Strategy:
-    """Holds settings and nothing else: each answer depends on its arguments alone."""
+    """Each answer depends on the settings and on its arguments alone."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.terms = settings.terms()
-        self.fingerprint = fingerprint(settings)
+        self.parameters = settings.parameters
+        self.fingerprint = settings.fingerprint
         path = settings.clustering.sectors
         self.sectors = read_sectors(path) if path else {}
-        self.warm_up = days_needed(self.terms)
+        self.warm_up = days_needed(self.parameters)
+        self._basket: tuple[Sequence[Pair], Basket] | None = None
 
-    @staticmethod
-    def rule_for(terms: Terms) -> Rule:
-        return rule_class(terms.signal.rule)(terms.signal)
+    def check(self) -> "Strategy":
+        """Raises if the rule cannot be loaded. A daemon with trades to look after runs anyway."""
+        if failure := Answers(self.parameters.signal).failure:
+            raise failure
+        return self
 
     def is_reset_due(self, last: Reset | None, history: History) -> bool:
         return (
@@ -41,12 +55,12 @@ class Strategy:
             or history.days_since(last.day) >= self.settings.selection.reset_days
         )
 
-    def select(
-        self, history: History, candidates: Collection[str], day: date
-    ) -> tuple[Reset, Screening]:
-        settings, selection = self.settings, self.settings.selection
-        universe = choose_universe(history, candidates, selection.formation_days, settings.universe)
-        return select_pairs(day, history.days[-1], universe, self.group(universe), settings)
+    def universe(self, history: History, candidates: Collection[str]) -> Universe:
+        days = self.settings.selection.formation_days
+        return choose_universe(history, candidates, days, self.settings.universe)
+
+    def select(self, history: History, universe: Universe, day: date) -> tuple[Reset, Screening]:
+        return select_pairs(day, history.days[-1], universe, self.group(universe), self.settings)
 
     def group(self, universe: Universe) -> Clusters:
         selection = self.settings.selection
@@ -55,68 +69,57 @@ class Strategy:
         return cluster(universe, self.settings.clustering, self.sectors, selection.seed)
 
     def read(
-        self, history: History, pairs: Sequence[Pair], terms: Terms, days: int, rolling: bool
-    ) -> list[Reading | None]:
-        return read(history, pairs, terms, days, rolling)
+        self, history: History, basket: Basket, parameters: TradeParameters, rule: Answers
+    ) -> Readings:
+        days = max(parameters.spread.fit_days, rule.days)
+        return read(history, basket, parameters, days, rule.rolling)
 
-    def decide(
-        self,
-        history: History,
-        reset: Reset,
-        is_new: bool,
-        trades: Sequence[Trade],
-        resting: Collection[str],
-    ) -> list[Decision]:
-        """A decision on each held trade, then one on each watched pair that is free, best first.
+    def signals(self, history: History, watched: Sequence[Pair], held: Sequence[Trade]) -> Opinion:
+        """Each trade is read under its own parameters. Most share today's, and so one batch."""
+        groups: dict[int, list[Trade]] = {}
+        for trade in held:
+            groups.setdefault(id(trade.parameters), []).append(trade)
+        current = [g for g in groups.values() if g[0].parameters == self.parameters]
+        earlier = [g for g in groups.values() if not any(g is same for same in current)]
 
-        `trades` are the unfinished ones, and `is_new` says that the reset is this morning's.
-        """
-        held = [trade for trade in trades if trade.is_held]
-        watched = {pair[:2] for pair in reset.pairs}
-        pairs = [
-            *((trade.pair, trade.terms) for trade in held),
-            *((p, self.terms) for p in reset.pairs),
-        ]
-        readings = self._read_all(history, pairs)
+        basket = self._basket_of(history, watched, [t.pair for group in current for t in group])
+        scores = [self._score(history, basket, self.parameters)]
+        exits = [scores[0].exits(group) for group in current]
+        for group in earlier:
+            basket = Basket([trade.pair for trade in group], history.columns)
+            scores.append(self._score(history, basket, group[0].parameters))
+            exits.append(scores[-1].exits(group))
+        entries = scores[0].entries(watched)
+        failure = next((one.rule.failure for one in scores if one.rule.failure), None)
+        return Opinion(exits[0] if len(exits) == 1 else _joined(exits), entries, failure)
 
-        decisions = []
-        busy = {trade.pair[:2]: "still_closing" for trade in trades if not trade.is_held}
-        staying = set()
-        for trade, (reading, rule) in zip(held, readings, strict=False):
-            decision = decide_exit(trade, reading, rule, history)
-            closes = trade.terms.selection.close_at_reset if is_new else "none"
-            is_dropped = closes == "dropped" and trade.pair[:2] not in watched
-            if decision.choice is Choice.HOLD and (closes == "all" or is_dropped):
-                decision = decision.overruled(Choice.EXIT, "reset")
-            if decision.choice is Choice.HOLD or decision.reason not in ("converged", "reset"):
-                staying.add(trade.pair[:2])
-            decisions.append(decision)
+    def _score(self, history: History, basket: Basket, parameters: TradeParameters) -> Scores:
+        rule = Answers(parameters.signal)
+        return Scores(history, self.read(history, basket, parameters, rule), rule, parameters)
 
-        decided = {decision[:2] for decision in decisions}
-        for pair, (reading, rule) in zip(reset.pairs, readings[len(held) :], strict=True):
-            if pair[:2] not in staying:
-                decision = decide_entry(pair, reading, rule, self.terms, history)
-                if decision.choice is Choice.ENTER:
-                    obstacle = "resting" if pair.name in resting else busy.get(pair[:2])
-                    decision = decision.overruled(Choice.SKIP, obstacle) if obstacle else decision
-                if decision.choice is not Choice.WAIT or pair[:2] not in decided:
-                    decisions.append(decision)
-        return decisions
-
-    def _read_all(
-        self, history: History, pairs: Sequence[tuple[Pair, Terms]]
-    ) -> list[tuple[Reading | None, Rule]]:
-        """Read each pair under its own terms. Neighbours that share them make one batch."""
-        found: list[tuple[Reading | None, Rule]] = []
-        for _, run in groupby(pairs, key=lambda item: id(item[1])):
-            batch, (terms, *_same) = zip(*run, strict=True)
-            rule = self.rule_for(terms)
-            days = max(terms.spread.fit_days, rule.days())
-            readings = self.read(history, batch, terms, days, rule.rolling)
-            found += [(reading, rule) for reading in readings]
-        return found
+    def _basket_of(self, history: History, watched: Sequence[Pair], held: list[Pair]) -> Basket:
+        """The watched pairs, then the held ones from earlier resets. It lasts while it serves."""
+        if self._basket and self._basket[0] is watched:
+            basket = self._basket[1]
+            if basket.history_columns is history.columns and all(p in basket.rows for p in held):
+                return basket
+        known = set(watched)
+        basket = Basket([*watched, *(p for p in held if p not in known)], history.columns)
+        self._basket = (watched, basket)
+        return basket
 
 
-def days_needed(terms: Terms) -> int:
+def days_needed(parameters: TradeParameters) -> int:
     """The sessions of history that a reset and a reading need."""
-    return max(terms.selection.formation_days, Strategy.rule_for(terms).days())
+    return max(parameters.selection.formation_days, Answers(parameters.signal).days)
+
+
+def _joined(parts: Sequence[Decisions]) -> Decisions:
+    pairs = [pair for part in parts for pair in part.pairs]
+    whole, start = Decisions.blank(pairs, Choice.HOLD, Reason.NOT_CONVERGED), 0
+    for part in parts:
+        rows = np.arange(start, start := start + len(part.pairs))
+        whole.codes[rows], whole.sides[rows] = part.codes, part.sides
+        whole.trade_ids[rows] = part.trade_ids
+        whole.note(rows, **part.numbers)
+    return whole

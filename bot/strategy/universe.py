@@ -6,17 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bot.core.errors import InputError
-from bot.core.settings import MAX_UNIVERSE, Settings, UniverseSettings
+from bot.core.pair import Reset
+from bot.core.reasons import Reason
+from bot.core.sections import MAX_UNIVERSE, UniverseSettings
+from bot.core.settings import Settings
+from bot.core.symbols import some
 from bot.market.history import History, fill_gaps, medians
 from bot.stats.arrays import Floats
 
 MISSING_NAMED = 10
+# Stocks are halted and delisted one at a time. A larger share without bars is a hole in the feed.
+LARGEST_GAP = 0.2
 
 
 class Universe(NamedTuple):
     symbols: list[str]  # in alphabetical order
     closes: Floats  # days x symbols, without gaps
-    excluded: dict[str, str]  # symbol -> reason
+    excluded: dict[str, Reason]
     funnel: dict[str, int]
 
 
@@ -30,10 +36,20 @@ def refuse_missing(known: Collection[str], settings: Settings) -> None:
     """A symbol that the user named and the prices lack would silently never trade."""
     if missing := [symbol for symbol in settings.own_symbols() if symbol not in known]:
         setting = "selection.pairs" if settings.selection.pairs else "universe.symbols (--symbols)"
-        more = f" and {len(missing) - MISSING_NAMED} more" if len(missing) > MISSING_NAMED else ""
-        raise InputError(
-            f"the prices lack {', '.join(missing[:MISSING_NAMED])}{more}, named in {setting}"
-        )
+        raise InputError(f"the prices lack {some(missing, MISSING_NAMED)}, named in {setting}")
+
+
+def why_incomplete(universe: Universe, last: Reset | None) -> str | None:
+    """What suggests that the prices are not all there yet."""
+    late = sum(reason is Reason.NO_LAST_BAR for reason in universe.excluded.values())
+    priced, listed = universe.funnel["with_history"], universe.funnel["eligible"]
+    if late > max(1, LARGEST_GAP * (late + priced)):
+        return f"{late} of {late + priced} stocks lack the last session's bar"
+    if last and last.funnel["eligible"]:
+        expected = listed * last.funnel["with_history"] / last.funnel["eligible"]
+        if expected - priced > max(2, LARGEST_GAP * expected):
+            return f"only {priced} stocks have enough bars, where about {expected:.0f} should"
+    return None
 
 
 def choose_universe(
@@ -47,8 +63,8 @@ def choose_universe(
     has_bar = ~np.isnan(closes)
 
     reasons = np.full(len(symbols), "", dtype=object)
-    reasons[~has_bar[-1:].any(axis=0)] = "no_last_bar"
-    reasons[has_bar.sum(axis=0) < settings.min_coverage * days - 1e-9] = "few_bars"
+    reasons[~has_bar[-1:].any(axis=0)] = Reason.NO_LAST_BAR
+    reasons[has_bar.sum(axis=0) < settings.min_coverage * days - 1e-9] = Reason.FEW_BARS
     covered = np.flatnonzero(reasons == "")
     if len(covered) > settings.size:
         dollars = history.volume[-days:, columns]  # a copy, worked on in place to spare memory
@@ -57,7 +73,7 @@ def choose_universe(
         # Without volumes there is nothing to rank by, and the alphabet is no substitute.
         if turnover.any():
             reasons[covered[np.argsort(-turnover, kind="stable")[settings.size :]]] = (
-                "thinly_traded"
+                Reason.THINLY_TRADED
             )
 
     kept = reasons == ""
@@ -66,7 +82,7 @@ def choose_universe(
             f"{kept.sum():,} stocks have no volumes to be ranked by, and a universe holds at most "
             f"{MAX_UNIVERSE:,}: give volumes, or choose with --symbols"
         )
-    excluded = dict.fromkeys(sorted(set(candidates).difference(history.columns)), "few_bars")
+    excluded = dict.fromkeys(sorted(set(candidates).difference(history.columns)), Reason.FEW_BARS)
     excluded |= zip(symbols[~kept].tolist(), reasons[~kept], strict=True)
     funnel = {
         "eligible": len(candidates),

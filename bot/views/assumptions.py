@@ -3,16 +3,16 @@
 from typing import Any
 
 from bot.core.config import public_values
-from bot.core.records import Standing
+from bot.core.records import BotState
 from bot.core.settings import Settings
 
 # These sections change no result.
 _HOUSEKEEPING = ("alerts.", "dashboard.", "backups.")
 
 
-def assumptions(standing: Standing) -> list[str]:
-    settings = standing.settings
-    if standing.mode == "paper":
+def assumptions(state: BotState) -> list[str]:
+    settings = state.settings
+    if state.mode == "paper":
         fills = [
             "Fills are the paper broker's, which has no market impact and no queue. Their cost is "
             "their distance from the quote's midpoint.",
@@ -37,13 +37,13 @@ def assumptions(standing: Standing) -> list[str]:
     ]
 
 
-def settings_rows(standing: Standing) -> list[tuple[str, str, bool]]:
+def settings_rows(state: BotState) -> list[tuple[str, str, bool]]:
     """(name, value, whether it differs from the default)"""
     defaults = public_values(Settings())
-    unused = _HOUSEKEEPING if standing.mode == "paper" else (*_HOUSEKEEPING, "alpaca.")
+    unused = _HOUSEKEEPING if state.mode == "paper" else (*_HOUSEKEEPING, "alpaca.")
     return [
         (name, _as_typed(value), value != defaults.get(name))
-        for name, value in standing.settings.items()
+        for name, value in state.settings.items()
         if not name.startswith(unused)
     ]
 

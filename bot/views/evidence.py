@@ -9,12 +9,18 @@ from bot.core.reasons import in_words
 from bot.core.trade import Trade
 from bot.views.words import number, usd
 
-_READING = Decision._fields[Decision._fields.index("close_y") : Decision._fields.index("numbers")]
+_FIELDS = Decision.__struct_fields__
+_READING = _FIELDS[_FIELDS.index("close_y") : _FIELDS.index("to_exit")]
+
+
+def extras(decision: Decision) -> dict[str, float]:
+    names = _FIELDS[_FIELDS.index("to_exit") :]
+    return {name: v for name in names if (v := getattr(decision, name)) is not None}
 
 
 def describe(decision: Decision, trade: Trade | None = None) -> dict[str, Any]:
     """With the decision's `trade`, the evidence also gives the limits that the trade ran under."""
-    numbers = {name: getattr(decision, name) for name in _READING} | (decision.numbers or {})
+    numbers = {name: getattr(decision, name) for name in _READING} | extras(decision)
     return {
         "pair": decision.pair,
         "choice": decision.choice,
@@ -28,23 +34,23 @@ def describe(decision: Decision, trade: Trade | None = None) -> dict[str, Any]:
 
 def loss_limit(trade: Trade) -> float | None:
     """The loss in dollars at which the trade stops out."""
-    share = trade.terms.stops.max_loss
+    share = trade.parameters.stops.max_loss
     return None if share is None else share * dollars(trade.leg_value)
 
 
 def _evidence(decision: Decision, trade: Trade | None) -> list[str]:
-    if decision.spread is None:
+    if decision.close_y is None:
         return []
     is_known = decision.z is not None and not math.isnan(decision.z)
     z = f"z = {decision.z:+.2f}" if is_known else "the rule gave no z"
-    numbers = decision.numbers or {}
+    numbers = extras(decision)
     return [z, *(_of_trade(numbers, trade) if "age" in numbers else _of_entry(decision, numbers))]
 
 
 def _of_entry(decision: Decision, numbers: dict[str, float]) -> list[str]:
     parts = [f"entry beyond {number(decision.threshold, '.2f')}"]
     if decision.choice is Choice.ENTER:
-        long, short = decision[:2] if decision.side > 0 else decision[1::-1]
+        long, short = decision.key if decision.side > 0 else decision.key[::-1]
         parts.append(f"long {long}, short {short}")
     if decision.choice is Choice.ENTER or decision.reason == "not_reverting":
         parts.append(f"B = {number(decision.B, '.3f')}")
@@ -62,10 +68,10 @@ def _of_trade(numbers: dict[str, float], trade: Trade | None) -> list[str]:
     age, pnl = f"day {numbers['age']:.0f}", f"P&L {usd(numbers['pnl'], '+,.2f')}"
     retest = f"retest p = {number(numbers.get('pvalue'), '.4f')}"
     if trade:
-        stops = trade.terms.stops
+        stops = trade.parameters.stops
         age += f" of {trade.max_days}" if trade.max_days else ""
         retest += f" (abs(z) beyond {stops.retest_z}; passes below "
-        retest += f"{trade.terms.selection.max_pvalue:g})"
+        retest += f"{trade.parameters.selection.max_pvalue:g})"
         if (limit := loss_limit(trade)) is not None:
             pnl += f" (stop at {usd(-limit)})"
     parts = [retest] if "pvalue" in numbers else []

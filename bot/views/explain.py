@@ -70,7 +70,7 @@ def explain(store: Store, pair: str, asked: date | None = None) -> dict[str, Any
         "steps": steps,
         "selection": selection,
         "trades": [_trade(trade, by_trade) for trade in trades.values()],
-        "events": [event._asdict() for event in queries.events_about(store, subjects, day, day)],
+        "events": [event.as_dict() for event in queries.events_about(store, subjects, day, day)],
         "mornings": [
             {"choice": choice, "reason": reason, "why": in_words(reason), "count": count}
             for (choice, reason), count in tally.most_common()
@@ -87,11 +87,11 @@ def _morning(store: Store, asked: date | None) -> tuple[Outlook, bool]:
         raise InputError("the bot has decided nothing yet: ask again once it has chosen its pairs")
     if newest.is_ahead and (asked is None or asked >= newest.day):
         return newest, False
-    run = queries.last_settled(store, Job.PREPARE, asked or date.max)
+    run = queries.last_settled(store, Job.EXECUTE, asked or date.max)
     if run is None:
         first = min(queries.funnels(store), default=newest.day)
         raise InputError(f"nothing was decided by {asked}: the first decisions are for {first}")
-    return Outlook(run.day, store.plans.decisions(run.day), False), run.outcome == "missed"
+    return Outlook(run.day, store.plans.decisions(run.day), []), run.outcome == "missed"
 
 
 def _selection(store: Store, morning: Outlook, y: str, x: str) -> dict[str, Any] | None:
@@ -99,12 +99,8 @@ def _selection(store: Store, morning: Outlook, y: str, x: str) -> dict[str, Any]
     reset = store.plans.reset_on(morning.day or date.max)
     if reset is None:
         return None
-    if (preview := morning.preview) and reset.day < preview.day:
-        watched = {pair[:2] for pair in reset.pairs}
-        free = {d[:2] for d in preview.decisions if d.choice not in (Choice.HOLD, Choice.EXIT)}
-        decided = {d[:2] for d in preview.decisions}
-        if preview.funnel != reset.funnel or not free <= watched <= decided:
-            return None
+    if morning.reset and morning.reset.day != reset.day:
+        return None
     return verdict(reset, store.plans.screening(reset), y, x)
 
 

@@ -21,7 +21,7 @@ MOST_ROWS = 100
 
 
 def page(template: str, store: Store | None, **context: Any) -> str:
-    mode = None if store is None or store.journal.is_new() else store.journal.standing().mode
+    mode = None if store is None or store.journal.is_new() else store.journal.state().mode
     scripts = ["pairs.js", "live.js"]
     return render_page(template, served=True, mode=mode, scripts=scripts, **context)
 
@@ -32,7 +32,7 @@ def message_page(title: str, message: str) -> str:
 
 def now_page(store: Store, health: Mapping[str, Any]) -> str:
     found, ahead = status(store, health), plan(store)
-    events = [event._asdict() for event in queries.latest_events(store, RECENT_EVENTS)]
+    events = [event.as_dict() for event in queries.latest_events(store, RECENT_EVENTS)]
     return page(
         "live_now.html",
         store,

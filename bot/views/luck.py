@@ -65,8 +65,8 @@ def judge(returns: Floats) -> dict[str, Any]:
 
 
 def flattery(store: Store) -> list[str]:
-    standing = store.journal.standing()
-    return [] if standing.mode == "paper" else bias_warnings(standing.source, coverage(store))
+    state = store.journal.state()
+    return [] if state.mode == "paper" else bias_warnings(state.source, coverage(store))
 
 
 def coverage(store: Store) -> float:

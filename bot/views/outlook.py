@@ -1,10 +1,15 @@
 """The bot's latest word on each pair: the next session's if it has one, else the last one's."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
-from bot.core.decision import Choice, Decision, Preview
+from bot.core.config import as_settings
+from bot.core.decision import Decision
+from bot.core.outlook import Conditions
+from bot.core.pair import Reset
 from bot.core.records import Job
+from bot.core.session import moment, next_weekday
+from bot.portfolio.targets import NetOrder, choose_targets, net_orders
 from bot.store import queries
 from bot.store.store import Store
 
@@ -14,29 +19,29 @@ NOT_STARTED = "the bot has not finished its first start"
 class Outlook(NamedTuple):
     day: date | None  # the session that the decisions are for; None before there are any
     decisions: list[Decision]
-    is_ahead: bool  # they have not been carried out
-    preview: Preview | None = None  # the one that they come from, which has sized the orders
+    orders: list[NetOrder]  # what the book wants once they are carried out
+    is_ahead: bool = False  # they have not been carried out
+    reset: Reset | None = None  # if ahead: the one that they come from
+    orders_at: datetime | None = None  # if ahead, and the entries could be sized
 
 
 def outlook(store: Store) -> Outlook:
-    executed = queries.last_settled(store, Job.EXECUTE)
-    prepared = queries.last_settled(store, Job.PREPARE)
-    traded_through = executed.day if executed else date.min
-    preview = store.plans.preview()
-    if preview and preview.day > traded_through:
-        return Outlook(preview.day, _allowed(store, preview.decisions), True, preview)
-    if prepared is None:
-        return Outlook(None, [], False)
-    decisions = store.plans.decisions(prepared.day)
-    if prepared.day > traded_through:
-        return Outlook(prepared.day, _allowed(store, decisions), True)
-    return Outlook(prepared.day, decisions, False)
-
-
-def _allowed(store: Store, decisions: list[Decision]) -> list[Decision]:
-    """The operator may have paused since these were made, with no daemon to make them anew."""
-    barred = store.journal.standing().standstills
-    return [
-        d.overruled(Choice.SKIP, barred[0]) if barred and d.choice is Choice.ENTER else d
-        for d in decisions
-    ]
+    stored, active = store.plans.outlook(), store.book.active()
+    if stored is None or stored.is_executed:
+        run = queries.last_settled(store, Job.EXECUTE)
+        decisions = store.plans.decisions(run.day) if run else []
+        return Outlook(run.day if run else None, decisions, net_orders(active.values(), {}))
+    signals = stored.signals
+    conditions = stored.conditions or Conditions(
+        moment(signals.day), moment(next_weekday(signals.day))
+    )
+    settings = as_settings(store.journal.state().settings)
+    targets = choose_targets(signals, store.holdings(), conditions, settings)
+    return Outlook(
+        signals.day,
+        targets.held.rows() + targets.watched.rows(),
+        net_orders((active | targets.trades).values(), conditions.prices),
+        is_ahead=True,
+        reset=signals.reset,
+        orders_at=conditions.now if stored.conditions else None,
+    )

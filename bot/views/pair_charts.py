@@ -7,7 +7,6 @@ screen shows, and a quarter of the size of JSON numbers.
 import base64
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ def pack_pairs(store: Store, names: Iterable[str], trades: Iterable[Trade]) -> d
 
 
 def _packed(rows: list[Any]) -> dict[str, Any]:
-    table = np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
+    table = np.array(rows, float)
     series = table[np.diff(table[:, 0], prepend=-np.inf) > 0].T  # one reading a morning
     known = np.isfinite(series)
     least = series.min(axis=1, where=known, initial=np.inf)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bot.core.errors import InputError
+from bot.core.files import write_text
 from bot.core.pair import parse_pair
 from bot.store import queries
 from bot.views import sections
@@ -27,11 +28,10 @@ def report_path(out: Path, is_folder: bool = False) -> Path:
 
 def write_report(results: Results, path: Path, pairs: Sequence[str] = ()) -> None:
     """`pairs` are charted first, traded or not."""
-    page, partial = render_report(results, pairs), path.with_name(f"{path.name}.partial")
+    page = render_report(results, pairs)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(page, encoding="utf-8")
-        partial.replace(path)
+        write_text(path, page)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
@@ -55,7 +55,7 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     charted = {pair["name"] for pair in packed["pairs"]}
     return render_page(
         "report.html",
-        mode=store.journal.standing().mode,
+        mode=store.journal.state().mode,
         performance=sections.performance(results, MOST_POINTS),
         trading=sections.trading(results, MOST_ROWS),
         selection=sections.selection(store),

@@ -73,7 +73,9 @@ class Results:
     @cached_property
     def summary(self) -> dict[str, Any]:
         equity, totals = self.equity, self.store.book.totals()
-        capital = dollars(self.store.journal.standing().capital)
+        capital = dollars(self.store.journal.state().capital)
+        if len(equity):  # deposits and withdrawals change it later
+            capital = round(float(equity["equity"].iloc[0] - equity["pnl"].iloc[0]), 6)
         net, gross = equity["return"].to_numpy(), equity["gross_return"].to_numpy()
         growth, market, finished = self.growth, self.benchmark_growth, self.finished
         days = equity["date"].dt.strftime("%Y-%m-%d").tolist()
@@ -104,7 +106,7 @@ class Results:
             "halts": [str(event.day) for event in self.store.journal.events_of("halt")],
             "suspect_trades": self.trades.loc[self.trades["suspect"].astype(bool), "id"].tolist(),
             "orders_hash": orders_hash(self.orders),
-            "source": self.store.journal.standing().source,
+            "source": self.store.journal.state().source,
         }
         figures["notes"] = self._notes(figures) + flattery(self.store)
         return {name: _defined(value) for name, value in figures.items()}

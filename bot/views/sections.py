@@ -66,11 +66,11 @@ def selection(store: Store) -> dict[str, Any] | None:
     if (reset := store.plans.last_reset()) is None:
         return None
     screening = store.plans.screening(reset)
-    numbers = {candidate[:2]: candidate[2:] for candidate in screening.candidates}
+    numbers = {c.key: (c.pvalue, c.hedge_ratio, c.correlation) for c in screening.candidates}
     rows = [
         (
             pair_cell(pair.name),
-            *map(number, numbers.get(pair[:2], (None,) * 3), (".4f", ".2f", ".2f")),
+            *map(number, numbers.get(pair.key, (None,) * 3), (".4f", ".2f", ".2f")),
             *(f"{pair.mean:.4f}", f"{pair.deviation:.4f}"),
         )
         for pair in reset.pairs
@@ -87,11 +87,11 @@ def selection(store: Store) -> dict[str, Any] | None:
 
 
 def provenance(store: Store) -> dict[str, Any]:
-    standing = store.journal.standing()
+    state = store.journal.state()
     return {
-        "source": standing.source,
-        "assumptions": assumptions(standing),
-        "settings": settings_rows(standing),
+        "source": state.source,
+        "assumptions": assumptions(state),
+        "settings": settings_rows(state),
         "changes": [f"{e.day}: {e.message}" for e in store.journal.events_of("settings")],
     }
 

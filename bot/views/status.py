@@ -11,17 +11,18 @@ import numpy as np
 from bot.core.decision import Choice, Decision
 from bot.core.money import dollars
 from bot.core.reasons import in_words
+from bot.core.records import TROUBLES
 from bot.core.trade import Trade
 from bot.store import queries
 from bot.store.store import Store
 from bot.strategy.funnel import why_empty
-from bot.views.evidence import loss_limit
+from bot.views.evidence import extras, loss_limit
 from bot.views.luck import daily_returns, flattery, judge
 from bot.views.outlook import NOT_STARTED, Outlook, outlook
 from bot.views.words import counted
 
 # Warnings of these kinds describe a state. It is shown for as long as it lasts, and no longer.
-_LASTING = {"halt", "intruder", "mismatch", "no_pairs", "job_failed", "exit_stuck"}
+_LASTING = {"halt", "intruder", "rival", "no_pairs", "job_failed", *TROUBLES}
 
 
 def status(store: Store, health: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,21 +37,21 @@ def status(store: Store, health: Mapping[str, Any]) -> dict[str, Any]:
             "attention": attention,
         }
 
-    standing, ahead, totals = store.journal.standing(), outlook(store), store.book.totals()
+    state, ahead, totals = store.journal.state(), outlook(store), store.book.totals()
     last, active = store.journal.last_day(), store.book.active().values()
     closes = np.array(queries.equity_and_pnl(store), float).reshape(-1, 2)
     gains = np.diff(closes[:, 1], prepend=0)
-    equity = dollars(standing.capital + totals.pnl)
+    equity = dollars(state.capital + totals.pnl)
     values = [dollars(lot.value) for trade in active for lot in trade.lots]
     long, short = sum(v for v in values if v > 0), -sum(v for v in values if v < 0)
     readings = {decision.trade_id: decision for decision in ahead.decisions}
     gross = (long + short) / equity if equity > 0 else None
     return {
-        "mode": standing.mode,
-        "source": standing.source,
+        "mode": state.mode,
+        "source": state.source,
         "health": dict(health),
-        "paused": standing.paused,
-        "halted": standing.halted,
+        "paused": state.paused,
+        "halted": state.halted,
         "last_close": last.day if last else None,
         "equity": equity,
         "pnl": dollars(totals.pnl),
@@ -80,8 +81,8 @@ def _open_trade(trade: Trade, decision: Decision | None, ahead: Outlook) -> dict
     """A trade on its way out has no distances."""
     if decision and decision.pair != trade.pair.name:
         decision = None  # a preview's entry, whose id another trade took
-    numbers = (decision.numbers if decision else None) or {}
-    z, stops = decision.z if decision else None, trade.terms.stops
+    numbers = extras(decision) if decision else {}
+    z, stops = decision.z if decision else None, trade.parameters.stops
     long, short = trade.long_and_short
     is_leaving = decision is not None and decision.choice is Choice.EXIT and ahead.is_ahead
     to_stop = to_loss_stop = None
@@ -109,25 +110,26 @@ def _open_trade(trade: Trade, decision: Decision | None, ahead: Outlook) -> dict
 
 
 def _attention(store: Store, health: Mapping[str, Any], ahead: Outlook) -> list[str]:
-    standing, reset = store.journal.standing(), store.plans.last_reset()
+    state, reset = store.journal.state(), store.plans.last_reset()
     # A replay has no daemon, and a demo is meant to end.
-    is_daemon_expected = standing.mode == "paper" or health["running"]
+    is_daemon_expected = state.mode == "paper" or health["running"]
     lines = [health["problem"]] if is_daemon_expected and health["problem"] else []
-    lines += map(in_words, standing.standstills)
+    lines += map(in_words, state.entry_blocks)
     lines += [
         f"{run.job} failed for {run.day}: {run.error}"
-        for run in queries.failed_runs(store, standing.closed_through)
+        for run in queries.failed_runs(store, state.closed_through)
     ]
+    troubles = store.journal.troubles().values()
+    lines += [trouble.message for trouble in troubles if trouble.kind != "mismatch"]
     lines += [
         f"{block.symbol} is blocked: {block.detail}" for block in store.book.blocks().values()
     ]
-    recent = store.journal.events(since=standing.closed_through)
-    stuck = {event.trade_id for event in recent if event.kind == "exit_stuck"}
+    recent = store.journal.events(since=state.closed_through)
     for trade in store.book.active().values():
         left = ", ".join(f"{lot.gap:+} {lot.symbol}" for lot in trade.lots if lot.gap)
-        if left and (trade.id in stuck or not health["running"]):  # else it is being seen to
+        if left and not health["running"]:  # else it is being seen to
             lines.append(f"{trade.pair.name} is {trade.stage}, with {left} still to trade")
-    funnel = ahead.preview.funnel if ahead.preview else reset.funnel if reset else {}
+    funnel = ahead.reset.funnel if ahead.reset else reset.funnel if reset else {}
     if emptied := why_empty(funnel):
         lines.append(emptied)
     if unsent := queries.unsent_alerts(store):

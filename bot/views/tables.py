@@ -19,7 +19,9 @@ _VALUES = ["long_value", "short_value"]
 
 def equity_table(store: Store) -> pd.DataFrame:
     """A row for each close. P&L, cost, borrow and dividends are totals since the start."""
-    table = pd.DataFrame(store.journal.days(), columns=Day._fields).rename(columns={"day": "date"})
+    table = pd.DataFrame(
+        [day.as_dict() for day in store.journal.days()], columns=Day.__struct_fields__
+    ).rename(columns={"day": "date"})
     table["date"] = pd.to_datetime(table["date"])
     table[_MONEY + _VALUES] = table[_MONEY + _VALUES].astype(float) / DOLLAR
     table["benchmark_return"] = table["benchmark_return"].astype(float)
@@ -92,7 +94,13 @@ def _trade_row(trade: Trade) -> tuple[object, ...]:
     return (
         *(trade.entered, trade.exited, long.symbol, short.symbol),
         *map(dollars, (long.entry_value, short.entry_value, trade.pnl)),
-        *(trade.exit_reason, trade.id, trade.pair.name, str(trade.stage), trade.entry_z),
+        *(
+            trade.exit_reason and str(trade.exit_reason),
+            trade.id,
+            trade.pair.name,
+            str(trade.stage),
+            trade.entry_z,
+        ),
         *map(dollars, (trade.cost, trade.borrow, trade.dividends)),
         trade.suspect,
     )

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from bot.core.pair import VERDICTS, Reset, Screening
+from bot.core.pair import Reset, Screening
 from bot.core.reasons import in_words
 from bot.views.words import counted, number
 
@@ -33,7 +33,7 @@ def verdict(reset: Reset, screening: Screening, y: str, x: str) -> dict[str, Any
         why = "; ".join(f"{s} is outside the universe: {in_words(r)}" for s, r in outside.items())
         evidence = []
     else:
-        reason = VERDICTS[screening.verdicts[places[y] * len(places) + places[x]]]
+        reason = screening.fate(y, x)
         why = in_words(reason)
         # The settings of that day, which may have changed since.
         selection = json.loads(reset.fingerprint)["selection"]

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import bot
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.cli.main import app
 from bot.core.config import parse_assignments, preset_names, preset_path
 from bot.core.session import moment
@@ -76,10 +76,13 @@ def test_the_daemon_trades_through_the_sdk_as_the_replay_does(preset, tmp_path):
     # A paper account is charged no borrow, which would leave it a few cents richer.
     free = {"costs.borrow_rate": 0}
     settings, last = bot.load_settings(preset=preset, overrides=free), DAYS[FIRST + 2].date()
-    with fake_alpaca(Tape(PRICES), moment(DAYS[FIRST].date())) as fake, own(tmp_path) as store:
-        daemon = Daemon(fake.desk(settings, store, tmp_path), tmp_path, "paper", {}, 0.001)
+    with (
+        fake_alpaca(SimulatedPrices(PRICES), moment(DAYS[FIRST].date())) as fake,
+        own(tmp_path) as store,
+    ):
+        daemon = Daemon(fake.context(settings, store, tmp_path), tmp_path, "paper", {}, 0.001)
         daemon.after_each = lambda _: (
-            store.journal.standing().closed_through >= last and daemon.stopping.set()
+            store.journal.state().closed_through >= last and daemon.stopping.set()
         )
         daemon.run()
         late_tick = threading.Thread(target=daemon.tick, daemon=True)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import bot
-from bot.brokers.simulated.scenario import Scenario
 from bot.market.synthetic import synthetic_market
+from bot.research.scenario import Scenario
 
 WEEKDAYS = synthetic_market(stocks=8, days=220, pairs=4, breaking=0).prices.close
 STOCKS = WEEKDAYS.drop(WEEKDAYS.index[::20])  # holidays, the first date among them
@@ -14,7 +14,7 @@ SETTINGS = {"selection.formation_days": 100, "signal.entry": 1}
 
 
 def days(prices, **options):
-    return Scenario.load(prices, **options).tape.days
+    return Scenario.load(prices, **options).prices.days
 
 
 @pytest.mark.parametrize("frequency", ["B", "D"])
@@ -52,7 +52,7 @@ def test_the_default_benchmark_holds_each_days_members():
     spells = [("AA", "", "2024-01-11"), ("BB", "2024-01-10", ""), ("GONE", "2020-01-01", "")]
     members = pd.DataFrame(spells, columns=["symbol", "start_date", "end_date"])
     scenario = Scenario.load(prices, membership=members)
-    assert scenario.tape.benchmark_returns[1:] == pytest.approx([0.01, 0.02, 0.03, 0.03])
+    assert scenario.prices.benchmark_returns[1:] == pytest.approx([0.01, 0.02, 0.03, 0.03])
     assert scenario.source["benchmark"] == "the members, equally weighted"
 
 

@@ -17,11 +17,11 @@ import psutil
 import pytest
 from rich.console import Console
 
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.config import as_settings, load_settings
 from bot.core.errors import InputError
 from bot.market.synthetic import synthetic_market
 from bot.research.replay import replay
+from bot.research.scenario import Scenario
 from bot.research.sweep import folder, keys, sharing
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
@@ -190,7 +190,7 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
         assert found.summary["earlier_trials"] == 2 * number
         assert replay(PRICES, base).summary["orders_hash"] == expected
     assert run(grid, base=base, out=tmp_path / "out").summary["resumed"] == 2
-    assert daemon.rule_for(daemon.terms).entry(None) == 1
+    assert daemon.rule_for(daemon.parameters).entry(None) == 1
 
 
 @pytest.mark.parametrize("bps", [0, 5])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.config import as_settings
 from bot.market.synthetic import synthetic_market
+from bot.research.scenario import Scenario
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
 from bot.research.sweep.verdict import LEVEL, Earlier, judge

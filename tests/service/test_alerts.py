@@ -11,7 +11,7 @@ from bot.service.alerts import alert_jobs
 from bot.service.daemon import Daemon
 from bot.service.health import Health, write_heartbeat
 from bot.store.store import own
-from tests.support.desks import run_to, scripted_desk
+from tests.support.contexts import run_to, scripted_context
 
 SECRET = "s3cr3t-token"
 
@@ -55,9 +55,9 @@ def inboxes():
 
 
 @pytest.fixture
-def desk(tmp_path):
+def context(tmp_path):
     with own(tmp_path) as store:
-        yield scripted_desk([3, 3, 5, 5], store=store, mode="paper")
+        yield scripted_context([3, 3, 5, 5], store=store, mode="paper")
 
 
 def jobs_for(folder, inboxes, log=None, query=""):
@@ -72,12 +72,12 @@ def deliver(jobs):
         job()
 
 
-def test_alerts_outlast_a_dead_receiver_and_a_restart_and_arrive_once(tmp_path, desk, inboxes):
+def test_alerts_outlast_a_dead_receiver_and_a_restart_and_arrive_once(tmp_path, context, inboxes):
     dead, live = inboxes
     dead.status = 503
     with structlog.testing.capture_logs() as lines:
         jobs = jobs_for(tmp_path, inboxes)
-        run_to(desk, 3)
+        run_to(context, 3)
         deliver(jobs)
     assert (len(dead.messages), len(live.messages)) == (0, 1)
     assert "did not reach address 1" in lines[0]["event"]
@@ -92,17 +92,17 @@ def test_alerts_outlast_a_dead_receiver_and_a_restart_and_arrive_once(tmp_path, 
     assert SECRET.encode() not in stored + repr(lines).encode()
 
 
-def test_a_new_receiver_is_not_sent_the_past(tmp_path, desk, inboxes):
-    run_to(desk, 3)
+def test_a_new_receiver_is_not_sent_the_past(tmp_path, context, inboxes):
+    run_to(context, 3)
     deliver(jobs_for(tmp_path, inboxes))
     assert not inboxes[0].messages
 
 
-def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, desk, inboxes):
+def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, context, inboxes):
     jobs = jobs_for(tmp_path, inboxes[:1])
     for number in range(500):
-        desk.tell("warning", "mismatch", "AAA", "it differs")
-        desk.tell("notice", "opened", f"pair {number}", f"opened {number}")
+        context.tell("warning", "mismatch", "AAA", "it differs")
+        context.tell("notice", "opened", f"pair {number}", f"opened {number}")
     deliver(jobs)
     (message,) = inboxes[0].messages
     lines = message["message"].splitlines()
@@ -110,25 +110,25 @@ def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, desk
     assert lines[0].endswith("it differs") and lines[-2].endswith("opened 499")
 
 
-def test_markup_in_a_broker_s_message_stays_text(tmp_path, desk, inboxes):
+def test_markup_in_a_broker_s_message_stays_text(tmp_path, context, inboxes):
     jobs = jobs_for(tmp_path, inboxes[:1], query="?format=html")
-    desk.tell("warning", "refused", "AAA", "<script>alert(1)</script>")
+    context.tell("warning", "refused", "AAA", "<script>alert(1)</script>")
     deliver(jobs)
     assert "&lt;script&gt;" in inboxes[0].messages[0]["message"]
 
 
-def test_a_receiver_that_hangs_delays_no_order(tmp_path, desk, inboxes):
+def test_a_receiver_that_hangs_delays_no_order(tmp_path, context, inboxes):
     inbox = inboxes[0]
     inbox.released.clear()
     jobs = jobs_for(tmp_path, [inbox], query="?rto=60")
-    desk.tell("notice", "test", "test", "first")
-    daemon = Daemon(desk, tmp_path, "paper", {}, 0.001, jobs, lambda _: inbox.called.wait(30))
+    context.tell("notice", "test", "test", "first")
+    daemon = Daemon(context, tmp_path, "paper", {}, 0.001, jobs, lambda _: inbox.called.wait(30))
     daemon.run()
     assert inbox.called.is_set() and not inbox.messages
-    assert len(desk.broker.records.reports) == 4
+    assert len(context.broker.records.reports) == 4
 
 
-def test_the_monitor_is_called_only_while_the_daemon_is_healthy(tmp_path, desk, inboxes):
+def test_the_monitor_is_called_only_while_the_daemon_is_healthy(tmp_path, context, inboxes):
     settings = as_settings({"alerts.heartbeat_url": f"http://{inboxes[0].address}"})
     jobs = alert_jobs(tmp_path, settings.alerts, structlog.get_logger())
     for problem in ("prepare is stuck", None):
@@ -138,7 +138,7 @@ def test_the_monitor_is_called_only_while_the_daemon_is_healthy(tmp_path, desk, 
 
 
 @pytest.mark.parametrize("name", ["alerts.urls", "alerts.heartbeat_url"])
-def test_a_bad_address_is_named_but_not_shown(tmp_path, desk, name):
+def test_a_bad_address_is_named_but_not_shown(tmp_path, context, name):
     with pytest.raises(InputError, match=name) as error:
         alert_jobs(tmp_path, as_settings({name: f"nosuch://{SECRET}"}).alerts, None)
     assert SECRET not in str(error.value)

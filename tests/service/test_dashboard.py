@@ -14,7 +14,7 @@ from structlog import wrap_logger
 from structlog.testing import CapturingLogger
 
 from bot.core.errors import InputError
-from bot.core.settings import DashboardSettings
+from bot.core.sections import DashboardSettings
 from bot.market.synthetic import synthetic_market
 from bot.service import dashboard as module
 from bot.service.access import Access
@@ -24,15 +24,15 @@ from bot.store.queries import snapshot
 from bot.store.store import own
 from bot.views import live
 from tests.support.command import pairsbot, spawn
-from tests.support.desks import run_to, scripted_desk
+from tests.support.contexts import run_to, scripted_context
 
 PAGES = ("", "results", "selection", "settings", "pair?name=AAA/BBB", "metrics", "static/page.css")
 
 
 @pytest.fixture
-def desk(tmp_path):
+def context(tmp_path):
     with own(tmp_path) as store:
-        yield run_to(scripted_desk([3] * 8, store=store, mode="paper"), 2)
+        yield run_to(scripted_context([3] * 8, store=store, mode="paper"), 2)
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def gauges(url):
     return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
 
 
-def test_it_is_read_only_on_loopback_and_answers_only_to_its_own_names(desk, serve):
+def test_it_is_read_only_on_loopback_and_answers_only_to_its_own_names(context, serve):
     with serve() as dashboard:
         url = dashboard.url
         assert url.startswith("http://127.0.0.1:")
@@ -81,7 +81,7 @@ def test_letting_others_in_without_a_token_is_refused(settings, tmp_path):
         Access.of(DashboardSettings(token="", **settings), tmp_path)
 
 
-def test_a_token_guards_everything_but_the_bare_health(desk, serve, tmp_path):
+def test_a_token_guards_everything_but_the_bare_health(context, serve, tmp_path):
     write_heartbeat(tmp_path, Health(True, "prepare is stuck"))
     with serve(token="sésame", names="bot.test") as dashboard:
         for url in (dashboard.url + page for page in PAGES):
@@ -92,7 +92,7 @@ def test_a_token_guards_everything_but_the_bare_health(desk, serve, tmp_path):
         assert get(dashboard.url + "healthz").json() == {"healthy": False}
 
 
-def test_a_token_file_is_made_once_kept_private_and_never_logged(desk, serve, tmp_path, logged):
+def test_a_token_file_is_made_once_kept_private_and_never_logged(context, serve, tmp_path, logged):
     with serve(token_file="dashboard.token") as dashboard:
         token = (tmp_path / "dashboard.token").read_text(encoding="utf-8").strip()
         assert len(token) >= 32 and get(dashboard.url).status_code == 401
@@ -102,37 +102,37 @@ def test_a_token_file_is_made_once_kept_private_and_never_logged(desk, serve, tm
     assert sys.platform == "win32" or (tmp_path / "dashboard.token").stat().st_mode & 0o077 == 0
 
 
-def test_health_and_metrics_follow_the_daemon_and_the_book(desk, serve, tmp_path):
+def test_health_and_metrics_follow_the_daemon_and_the_book(context, serve, tmp_path):
     with serve() as dashboard:
         for health, code in [(Health(True, "close is overdue"), 503), (Health(True, None), 200)]:
             write_heartbeat(tmp_path, health)
             answer, found = get(dashboard.url + "healthz"), gauges(dashboard.url)
             assert (answer.status_code, answer.json()["problem"]) == (code, health.problem)
             assert found["pairsbot_healthy",] == (code == 200)
-    account = desk.broker.account().equity / 1e6
+    account = context.broker.account().equity / 1e6
     assert found["pairsbot_equity_dollars",] == pytest.approx(account, abs=0.2)
     assert found["pairsbot_open_trades",] == 1
     assert found["pairsbot_trade_z", "AAA/BBB"] == pytest.approx(3, abs=0.3)
 
 
-def test_the_history_is_read_once_between_closes(desk, serve, monkeypatch):
+def test_the_history_is_read_once_between_closes(context, serve, monkeypatch):
     reads = []
     counting = lambda store: reads.append(1) or live.results_page(store)  # noqa: E731
     monkeypatch.setitem(module.KEPT_PAGES, "results", counting)
     with serve() as dashboard:
         assert all("3 sessions" in get(dashboard.url + "results").text for _ in range(3))
-        run_to(desk, 3)
+        run_to(context, 3)
         assert "4 sessions" in get(dashboard.url + "results").text and len(reads) == 2
 
 
-def test_a_slow_reader_sees_one_moment_and_holds_up_no_trading(desk, tmp_path):
+def test_a_slow_reader_sees_one_moment_and_holds_up_no_trading(context, tmp_path):
     with snapshot(tmp_path) as store:
         before = store.journal.days()
-        run_to(desk, 6)
-        assert store.journal.days() == before != desk.store.journal.days()
+        run_to(context, 6)
+        assert store.journal.days() == before != context.store.journal.days()
 
 
-def test_a_failing_page_is_logged_and_the_others_go_on(desk, serve, logged, monkeypatch):
+def test_a_failing_page_is_logged_and_the_others_go_on(context, serve, logged, monkeypatch):
     monkeypatch.setattr(live, "now_page", lambda *_: 1 / 0)
     with serve() as dashboard:
         answer = get(dashboard.url)
@@ -141,7 +141,7 @@ def test_a_failing_page_is_logged_and_the_others_go_on(desk, serve, logged, monk
     assert isinstance(logged.calls[-1].kwargs["exc_info"], ZeroDivisionError)
 
 
-def test_a_taken_port_is_a_warning_and_is_taken_up_once_free(desk, serve, logged, monkeypatch):
+def test_a_taken_port_is_a_warning_and_is_taken_up_once_free(context, serve, logged, monkeypatch):
     monkeypatch.setattr(module, "RETRY_SECONDS", 0.01)
     taken = socket.create_server(("127.0.0.1", 0))
     with serve(taken.getsockname()[1]) as dashboard:

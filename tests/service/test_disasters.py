@@ -20,13 +20,13 @@ from bot.store.backups import backups
 from bot.store.store import DATABASE, own, visit
 from tests.service.test_alerts import deliver, inboxes, jobs_for  # noqa: F401
 from tests.support.command import pairsbot
-from tests.support.desks import (
+from tests.support.contexts import (
     SCRIPTED,
     WARM_UP,
     flat,
     prices_of,
     run_to,
-    scripted_desk,
+    scripted_context,
     stretched,
 )
 from tests.support.fake_alpaca.server import KEYS
@@ -49,8 +49,8 @@ class Operator:
 
     def __init__(self, fake, state, monkeypatch):
         self.fake, self.state, self._monkeypatch = fake, state, monkeypatch
-        self.days = fake.broker.market.tape.days[WARM_UP:]
-        monkeypatch.setattr("bot.brokers.alpaca.desk.AlpacaClock", lambda *_: fake.clock)
+        self.days = fake.broker.market.prices.days[WARM_UP:]
+        monkeypatch.setattr("bot.brokers.alpaca.context.AlpacaClock", lambda *_: fake.clock)
 
     def types(self, *arguments, state=None):
         settings = SETTINGS | {"alpaca.url": self.fake.url}
@@ -162,7 +162,7 @@ def test_a_disk_that_fills_up_between_two_legs(operator, disk):
 def test_a_full_disk_does_not_repeat_an_alert(tmp_path, inboxes, disk):  # noqa: F811
     with own(tmp_path) as store:
         jobs = jobs_for(tmp_path, inboxes[:1])
-        run_to(scripted_desk([3, 3], store=store, mode="paper"), 1)
+        run_to(scripted_context([3, 3], store=store, mode="paper"), 1)
         disk(False)
         try:
             for _ in range(3):
@@ -267,7 +267,7 @@ def test_drift_fetches_its_prices_and_finds_only_a_missed_day(operator):
 
 
 def test_a_tick_that_begins_just_as_the_daemon_stops_does_not_hang_the_exit(tmp_path):
-    daemon = Daemon(scripted_desk([0]), tmp_path, "replay", {}, tick_seconds=0.001)
+    daemon = Daemon(scripted_context([0]), tmp_path, "replay", {}, tick_seconds=0.001)
     daemon.run()
     (late := threading.Thread(target=daemon.tick, daemon=True)).start()
     late.join(2)

@@ -17,15 +17,15 @@ import pytest
 
 from bot.brokers.alpaca import client
 from bot.brokers.alpaca.keys import KEY_ID, SECRET_KEY
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.cli.main import main
 from bot.core.broker import Asset, CorporateAction
 from bot.core.config import as_settings
 from bot.core.session import moment
+from bot.engine.startup import start
 from bot.market.readers import load_prices
 from bot.market.synthetic import synthetic_market
 from bot.store.store import own
-from bot.trading.startup import start
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.fake_alpaca.stories import pair_prices, story
 from tests.support.fake_alpaca.trading import asset_row
@@ -38,8 +38,8 @@ ID, SECRET = KEYS[KEY_ID], KEYS[SECRET_KEY]
 def fake(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(client, "RETRY_PAUSES", ())
-    tape = Tape(PRICES)
-    with fake_alpaca(tape, moment(tape.days[300], time(14))) as fake:
+    simulated = SimulatedPrices(PRICES)
+    with fake_alpaca(simulated, moment(simulated.days[300], time(14))) as fake:
         ours = {"PAIRSBOT_ALPACA__URL": fake.url, "PAIRSBOT_DASHBOARD__PORT": "0", **KEYS}
         with patch.dict(os.environ, ours):
             yield fake
@@ -213,7 +213,7 @@ def test_an_outage(fake, found):
 def test_state_mistakes(fake, found, tmp_path):
     for mode in ("paper", "demo"):
         with own(tmp_path / mode) as store:
-            start(fake.desk(as_settings({}), store, tmp_path / mode), mode, {})
+            start(fake.context(as_settings({}), store, tmp_path / mode), mode, {})
     assert found("--state", "paper") == {}
     assert_only(found("--state", "demo"), "state", "demo database")
     fake.trading.account_fields["id"] = "another"

@@ -10,16 +10,16 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
 from bot.core.session import moment
 from bot.market.synthetic import synthetic_market
 from bot.service.health import clear_heartbeat, read_health
 from bot.store.store import DATABASE, visit
+from tests.engine.test_faults import CROWDED
 from tests.support.command import pairsbot, spawn, wait_for
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.invariants import check_all, check_orders
-from tests.trading.test_faults import CROWDED
 
 WARM_UP = CROWDED["selection.formation_days"]
 OPTIONS = [f"--set={name}={value}" for name, value in CROWDED.items()]
@@ -34,8 +34,8 @@ def look(folder, question):
 
 @pytest.fixture
 def fake():
-    tape = Tape(synthetic_market(0, 8, WARM_UP + 40, pairs=0, breaking=0).prices)
-    with fake_alpaca(tape, moment(tape.days[WARM_UP]), as_settings(CROWDED)) as server:
+    simulated = SimulatedPrices(synthetic_market(0, 8, WARM_UP + 40, pairs=0, breaking=0).prices)
+    with fake_alpaca(simulated, moment(simulated.days[WARM_UP]), as_settings(CROWDED)) as server:
         yield server
 
 
@@ -57,7 +57,7 @@ def run(fake, tmp_path):
 
 
 def test_run_trades_in_any_time_zone_obeys_the_operator_and_stops_on_sigterm(fake, run, tmp_path):
-    fake.clock.skip_to(fake.broker.market.tape.sessions[WARM_UP].open + timedelta(minutes=10))
+    fake.clock.skip_to(fake.broker.market.prices.sessions[WARM_UP].open + timedelta(minutes=10))
     process = run(TZ="Pacific/Kiritimati")
     wait_for(lambda: look(tmp_path, lambda s: any(t.opened for t in s.book.trades())))
     assert pairsbot("health", "--state", tmp_path).status == 0
@@ -77,7 +77,7 @@ def test_run_trades_in_any_time_zone_obeys_the_operator_and_stops_on_sigterm(fak
 
 @pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.slow)])
 def test_run_survives_kill_9(fake, run, tmp_path, kills):
-    dice, sessions = random.Random(kills), iter(fake.broker.market.tape.sessions[WARM_UP:])
+    dice, sessions = random.Random(kills), iter(fake.broker.market.prices.sessions[WARM_UP:])
     countdown, has_come = [0], threading.Event()
 
     def count(request, reply):
@@ -117,7 +117,7 @@ def test_run_survives_kill_9(fake, run, tmp_path, kills):
     with visit(tmp_path) as store:
         check_all(store, fake.broker)
         assert len(store.book.trades()) > kills / 2
-        assert not store.book.blocks() and not store.journal.standing().intruder
+        assert not store.book.blocks() and not store.journal.state().intruder
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.slow)])

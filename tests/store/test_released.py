@@ -21,7 +21,7 @@ from bot.views.explain import explain
 from bot.views.report import render_report
 from bot.views.results import Results
 from bot.views.status import status
-from tests.support.desks import events, flat, pairs_desk, prices_of, run_to, stretched
+from tests.support.contexts import events, flat, pairs_context, prices_of, run_to, stretched
 from tests.support.invariants import check_lots
 
 TUESDAY, WEDNESDAY, THURSDAY = (date(2024, 3, day) for day in (26, 27, 28))
@@ -56,14 +56,14 @@ def test_the_book_reads_as_it_was_written(store):
     ]
     held = book.trade(2)
     assert (held.entered, held.max_days, held.dividends) == (TUESDAY, 40, 13_250_000)
-    assert (held.terms.stops.max_loss, held.terms.signal.entry) == (0.25, 2.0)
+    assert (held.parameters.stops.max_loss, held.parameters.signal.entry) == (0.25, 2.0)
     assert book.held() == {"CCC": 53, "DDD": -125, "GGG": -47}
     assert book.fills(1)[0][1:5] == ("AAA", TUESDAY, -47, 2_494_068_207)
     assert book.booked_actions("CCC") == [CorporateAction("CCC", "dividend", WEDNESDAY, cash=0.25)]
     assert book.blocks()["ZZZ"][1:3] == ("outside_shares", 10)
     (live,) = store.orders.live().values()
     assert (live.ticket, live.status) == (IN_FLIGHT, Status.UNCONFIRMED)
-    assert [tuple(claim) for claim in live.claims] == [(4, 47)]
+    assert [tuple(claim) for claim in live.allocations] == [(4, 47)]
 
 
 def test_the_plans_and_the_journal_read_as_they_were_written(store):
@@ -73,8 +73,8 @@ def test_the_plans_and_the_journal_read_as_they_were_written(store):
     assert [candidate[:2] for candidate in plans.screening(reset).candidates][1] == ("CCC", "DDD")
     assert plans.decisions(WEDNESDAY)[0][:6] == ("AAA", "BBB", "exit", "converged", -1, 1)
     assert [order[:2] for order in plans.preview().orders] == [("GGG", 47), ("HHH", -125)]
-    standing = journal.standing()
-    assert (standing.capital, standing.closed_through) == (money(100_000), WEDNESDAY)
+    state = journal.state()
+    assert (state.capital, state.closed_through) == (money(100_000), WEDNESDAY)
     assert [day.pnl for day in journal.days()] == [0, 139_935_272, 325_798_085]
     assert journal.runs(THURSDAY)["tend"].outcome == "running"
     backlog = journal.unsent("5f2b9c0e").values()
@@ -93,17 +93,17 @@ def test_it_can_be_looked_at(store):
 
 
 def test_trading_goes_on_from_it(store):
-    desk = pairs_desk(PRICES, PAIRS, store=store, mode="paper")
-    desk.clock.skip_to(moment(THURSDAY, time(9, 36)))
+    context = pairs_context(PRICES, PAIRS, store=store, mode="paper")
+    context.clock.skip_to(moment(THURSDAY, time(9, 36)))
     positions = {"CCC": 53, "DDD": -125, "GGG": -47, "ZZZ": 10}
-    desk.broker.records.balances = Balances(102_435_744_807, 145_070, positions)
-    desk.broker.submit(IN_FLIGHT)  # it did arrive
-    run_to(desk, 5)
+    context.broker.records.balances = Balances(102_435_744_807, 145_070, positions)
+    context.broker.submit(IN_FLIGHT)  # it did arrive
+    run_to(context, 5)
     stages = [trade.stage for trade in store.book.trades()]
     assert stages == ["closed", "closed", "abandoned", "closed", "open"]
     assert store.orders.get(IN_FLIGHT.id).filled == 47
-    assert desk.broker.positions() == {**store.book.held(), "ZZZ": 10}
-    assert not events(desk, "mismatch") and not events(desk, "intruder")
+    assert context.broker.positions() == {**store.book.held(), "ZZZ": 10}
+    assert not events(context, "mismatch") and not events(context, "intruder")
     check_lots(store)
     last, owner_s_loss = store.journal.last_day(), money(0.10)
     assert last.account_equity + last.unbooked + owner_s_loss == pytest.approx(last.equity, abs=100)

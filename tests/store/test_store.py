@@ -10,12 +10,12 @@ from bot.store import store as store_module
 from bot.store.backups import back_up, back_up_daily, backups
 from bot.store.restore import restore
 from bot.store.store import DATABASE, Locked, own, visit
-from tests.support.desks import run_to, scripted_desk
+from tests.support.contexts import run_to, scripted_context
 
 
 def contents(store):
     return (
-        *(store.journal.standing(), store.journal.days(), store.book.trades(), store.book.totals()),
+        *(store.journal.state(), store.journal.days(), store.book.trades(), store.book.totals()),
         *(store.plans.last_reset(), store.plans.decisions(store.journal.last_day().day)),
         *(dict(store.book.active()), store.orders.between()),
     )
@@ -24,13 +24,13 @@ def contents(store):
 @pytest.fixture
 def folder(tmp_path):
     with own(tmp_path) as store:
-        run_to(scripted_desk([3, -0.1, 3, 3], store=store, mode="paper"), 3)
+        run_to(scripted_context([3, -0.1, 3, 3], store=store, mode="paper"), 3)
     return tmp_path
 
 
 def test_what_is_read_back_is_what_was_held_in_memory(tmp_path):
     with own(tmp_path) as store, visit(tmp_path) as visitor:
-        run_to(scripted_desk([3, -0.1, 3, 3], store=store), 3)
+        run_to(scripted_context([3, -0.1, 3, 3], store=store), 3)
         assert len(store.book.trades()) == 2
         assert contents(visitor) == contents(store)
 
@@ -128,7 +128,7 @@ def test_restore_keeps_the_damaged_database_and_holds_back_the_restored_one(fold
     restore(folder)
     with own(folder) as store:
         assert store.book.trades() == trades
-        assert store.journal.standing().paused and store.journal.standing().intruder
+        assert store.journal.state().paused and store.journal.state().intruder
     assert [path.read_bytes() for path in folder.glob("backups/*.old")] == [damaged]
 
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 import numpy as np
 
 from bot.core.config import as_settings, changed
-from bot.core.pair import VERDICTS
+from bot.core.pair import FATES
 from bot.market.history import History
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import eligible
-from tests.support.desks import WARM_UP, started_desk
+from tests.support.contexts import WARM_UP, started_context
 
 FILTERS = ["max_hurst", "min_half_life", "max_half_life", "min_crossings", "max_passage_days"]
 PLAIN = {
@@ -54,15 +54,19 @@ def select(prices, overrides=None):
     """The reset and the screening on the morning after the last close."""
     history, settings = History.of(prices), plain(overrides)
     day = history.days[-1] + timedelta(days=1)
-    return Strategy(settings).select(history, eligible(history.columns, settings), day)
+    return (strategy := Strategy(settings)).select(
+        history, strategy.universe(history, eligible(history.columns, settings)), day
+    )
 
 
 def verdicts(screening):
     """(y, x) -> verdict, for each pair that was tested."""
     names = screening.symbols
-    matrix = np.frombuffer(screening.verdicts, np.uint8).reshape(len(names), -1)
-    return {(names[y], names[x]): VERDICTS[matrix[y, x]] for y, x in np.argwhere(matrix)}
+    matrix = np.frombuffer(screening.fates, np.uint8).reshape(len(names), -1)
+    return {(names[y], names[x]): FATES[matrix[y, x]] for y, x in np.argwhere(matrix)}
 
 
 def watching(prices, pairs, overrides=None, **options):
-    return started_desk(prices, plain({"selection.pairs": pairs, **(overrides or {})}), **options)
+    return started_context(
+        prices, plain({"selection.pairs": pairs, **(overrides or {})}), **options
+    )

@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from bot.strategy.clusters import Clusters
 from tests.strategy.plain import select, verdicts
-from tests.support.desks import WARM_UP, prices_of
+from tests.support.contexts import WARM_UP, prices_of
 
 GROUPS = "ABCD"
 ALWAYS = {"clustering.min_universe": 0}

@@ -16,7 +16,7 @@ from bot.market.synthetic import synthetic_market
 from bot.strategy.rules import RULES
 from tests.strategy.plain import plain
 from tests.strategy.test_signals import decisions, finished, scripted
-from tests.support.desks import DEVIATION, prices_of
+from tests.support.contexts import DEVIATION, prices_of
 
 # Noisy closes, so that the fit has C < D on some days and not on others.
 NOISE = np.exp(np.random.default_rng(0).normal(0, 0.008, (200, 2)))
@@ -164,8 +164,11 @@ def rule_file(folder, body):
 
 def test_a_rule_may_answer_in_numpys_numbers(tmp_path):
     body = "max_days, entry = lambda *_: np.int32(1), lambda *_: np.float32(2)"
-    desk = finished(scripted([3, 3]), {"signal.rule": rule_file(tmp_path, body)})
-    assert [(d.reason, d.threshold) for d in decisions(desk)] == [("signal", 2), ("time_limit", 2)]
+    context = finished(scripted([3, 3]), {"signal.rule": rule_file(tmp_path, body)})
+    assert [(d.reason, d.threshold) for d in decisions(context)] == [
+        ("signal", 2),
+        ("time_limit", 2),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from bot.market.synthetic import synthetic_market
 from bot.strategy import selection
 from bot.strategy.funnel import STEPS, why_empty
 from tests.strategy.plain import select, verdicts
-from tests.support.desks import prices_of
+from tests.support.contexts import prices_of
 
 DAYS = 150
 CLOSE = synthetic_market(3, stocks=12, days=DAYS, pairs=4).prices.close
@@ -30,7 +30,7 @@ LOOSE = {"selection.formation_days": DAYS, "selection.max_pvalue": 0.5, "selecti
 
 
 def chosen(overrides=None, prices=PRICES):
-    return [pair[:2] for pair in select(prices, LOOSE | (overrides or {}))[0].pairs]
+    return [pair.key for pair in select(prices, LOOSE | (overrides or {}))[0].pairs]
 
 
 def table_of(close):
@@ -54,7 +54,7 @@ def table():
 def test_the_most_correlated_of_the_cointegrated_pairs_are_chosen(table):
     passing = table.query("pvalue < 0.5 and slope > 0").sort_values("correlation", ascending=False)
     reset, screening = select(PRICES, LOOSE | {"selection.max_pairs": 5})
-    assert [pair[:2] for pair in reset.pairs] == list(passing.index[:5])
+    assert [pair.key for pair in reset.pairs] == list(passing.index[:5])
     expected = pd.Series("outranked", PAIRS).mask(table.index.isin(passing.index[:5]), "chosen")
     expected = expected.mask(table.slope <= 0, "negative_hedge")
     expected = expected.mask(table.pvalue >= 0.5, "not_cointegrated")
@@ -78,7 +78,7 @@ def test_galita_and_zhangs_choice_takes_the_lowest_p_on_prices_and_each_stock_on
 
 def test_no_symbol_is_in_more_pairs_than_allowed():
     reset, screening = select(PRICES, LOOSE | {"selection.max_per_symbol": 2})
-    assert max(Counter(symbol for pair in reset.pairs for symbol in pair[:2]).values()) == 2
+    assert max(Counter(symbol for pair in reset.pairs for symbol in pair.key).values()) == 2
     assert "symbol_full" in verdicts(screening).values()
 
 
@@ -131,7 +131,7 @@ def test_each_filter_keeps_the_spreads_that_pass_it(setting, limit, passes, verd
     unfiltered = chosen()
     expected = [(y, x) for y, x in unfiltered if passes(np.log(CLOSE[y] / CLOSE[x]))]
     reset, screening = select(PRICES, LOOSE | {f"selection.{setting}": limit})
-    assert [pair[:2] for pair in reset.pairs] == expected
+    assert [pair.key for pair in reset.pairs] == expected
     assert 0 < reset.funnel[verdict] == len(expected) < len(unfiltered)
     assert {verdicts(screening)[pair] for pair in set(unfiltered) - set(expected)} == {verdict}
     assert set(reset.funnel) <= set(STEPS)
@@ -155,7 +155,7 @@ def test_a_hedged_spread_has_the_slope_of_the_logs_whatever_the_test(test, table
     reset, _ = select(PRICES, LOOSE | {"spread.kind": "hedged", "selection": test})
     assert reset.pairs
     for pair in reset.pairs:
-        assert 0 < pair.hedge_ratio == pytest.approx(table.slope.to_dict()[pair[:2]])
+        assert 0 < pair.hedge_ratio == pytest.approx(table.slope.to_dict()[pair.key])
         spread = np.log(CLOSE[pair.y]) - pair.hedge_ratio * np.log(CLOSE[pair.x])
         assert (pair.mean, pair.deviation) == pytest.approx((spread.mean(), spread.std(ddof=0)))
 

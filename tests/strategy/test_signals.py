@@ -5,14 +5,14 @@ import pytest
 from statsmodels.tsa.stattools import coint
 
 import bot
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.decision import Choice
 from bot.core.pair import Pair
 from bot.market.history import History
 from bot.strategy.signals import retest
 from bot.strategy.strategy import Strategy
 from tests.strategy.plain import plain, watching
-from tests.support.desks import WARM_UP, flat, prices_of, run_to, stretched, trading_day
+from tests.support.contexts import WARM_UP, flat, prices_of, run_to, stretched, trading_day
 
 
 class Observed(bot.Rule):
@@ -35,31 +35,31 @@ def scripted(z_scores, gaps=()):
 
 
 def finished(prices, overrides=None):
-    desk = watching(prices, ["AAA/BBB"], OBSERVED | (overrides or {}))
-    return run_to(desk, len(prices.close) - WARM_UP - 1)
+    context = watching(prices, ["AAA/BBB"], OBSERVED | (overrides or {}))
+    return run_to(context, len(prices.close) - WARM_UP - 1)
 
 
-def decisions(desk):
+def decisions(context):
     """From day 1 on."""
-    found = desk.store.plans.decisions_of("AAA", "BBB")
-    return [decision for day, decision in found if day > trading_day(desk, 0)]
+    found = context.store.plans.decisions_of("AAA", "BBB")
+    return [decision for day, decision in found if day > trading_day(context, 0)]
 
 
 def story(z_scores, overrides=None, gaps=()):
-    desk = finished(scripted(z_scores, gaps), overrides)
-    return ", ".join(f"{d.choice} {d.reason}" for d in decisions(desk))
+    context = finished(scripted(z_scores, gaps), overrides)
+    return ", ".join(f"{d.choice} {d.reason}" for d in decisions(context))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_rich_leg_is_sold_beyond_the_entry_and_bought_back_at_the_mean(sign):
-    desk = finished(scripted(sign * np.array([1.99, 2.01, 0.01, -0.01])))
-    assert [(d.choice, d.reason) for d in decisions(desk)] == [
+    context = finished(scripted(sign * np.array([1.99, 2.01, 0.01, -0.01])))
+    assert [(d.choice, d.reason) for d in decisions(context)] == [
         ("wait", "inside_band"),
         ("enter", "signal"),
         ("hold", "not_converged"),
         ("exit", "converged"),
     ]
-    [trade] = desk.store.book.trades()
+    [trade] = context.store.book.trades()
     assert (trade.side, trade.entry_z) == (-sign, pytest.approx(2.01 * sign))
     assert trade.pnl > 0
 
@@ -86,15 +86,19 @@ def test_the_exit_level_may_lie_before_or_past_the_mean(level, last_held):
 
 
 def test_a_spread_that_leaps_across_the_band_is_traded_the_other_way_at_once():
-    desk = finished(scripted([3, -3]))
-    assert [trade.side for trade in desk.store.book.trades()] == [-1, 1]
-    assert desk.broker.positions()["AAA"] > 0
+    context = finished(scripted([3, -3]))
+    assert [trade.side for trade in context.store.book.trades()] == [-1, 1]
+    assert context.broker.positions()["AAA"] > 0
 
 
 def test_following_buys_the_rich_leg_until_the_spread_comes_back():
-    desk = finished(scripted([3, 1, -0.1]), {"signal.direction": "follow"})
-    [trade] = desk.store.book.trades()
-    assert (trade.side, trade.exit_reason, trade.exited) == (1, "converged", trading_day(desk, 3))
+    context = finished(scripted([3, 1, -0.1]), {"signal.direction": "follow"})
+    [trade] = context.store.book.trades()
+    assert (trade.side, trade.exit_reason, trade.exited) == (
+        1,
+        "converged",
+        trading_day(context, 3),
+    )
     assert trade.pnl < 0
 
 
@@ -168,8 +172,10 @@ def test_beyond_the_stop_a_pair_is_closed_only_if_it_fails_its_retest(margin, lo
     window = np.array([y, x])[:, 2:-1]
     pvalue = coint(*(np.log(window) if log_prices else window))[1]
     selection = {"max_pvalue": pvalue * margin, "log_prices": log_prices}
-    desk = finished(prices_of({"AAA": y, "BBB": x}), {"stops.retest_z": 4, "selection": selection})
-    entry, retested = decisions(desk)
+    context = finished(
+        prices_of({"AAA": y, "BBB": x}), {"stops.retest_z": 4, "selection": selection}
+    )
+    entry, retested = decisions(context)
     assert entry.choice is Choice.ENTER
     assert retested.numbers["pvalue"] == pytest.approx(pvalue)
     expected = ("exit", "retest_stop") if margin < 1 else ("hold", "still_cointegrated")
@@ -230,11 +236,11 @@ def test_history_rewritten_by_a_split_leaves_each_decision_as_it_was(kind, rule)
 
 
 def test_a_pair_whose_history_is_gone_opens_nothing_and_its_trade_leaves():
-    desk = finished(scripted([3]))
-    history = Tape(prices_of({"BBB": flat(2)})).history
-    trades, reset = desk.store.book.trades(), desk.store.plans.last_reset()
-    [held] = desk.strategy.decide(history, reset, False, trades, [])
-    [watched] = desk.strategy.decide(history, reset, False, [], [])
+    context = finished(scripted([3]))
+    history = SimulatedPrices(prices_of({"BBB": flat(2)})).history
+    trades, reset = context.store.book.trades(), context.store.plans.last_reset()
+    [held] = context.strategy.decide(history, reset, False, trades, [])
+    [watched] = context.strategy.decide(history, reset, False, [], [])
     assert (held.choice, held.reason) == ("exit", "no_prices")
     assert (watched.choice, watched.reason) == ("wait", "stale_price")
 
@@ -244,8 +250,8 @@ def test_a_reset_closes_the_trades_that_it_is_told_to(closing):
     close = {"AAA": stretched([3, 1.5, 1.5]), "BBB": flat(3), "CCC": stretched([3, 1.5, 1.5])}
     prices = prices_of(close)
     settings = OBSERVED | {"selection.close_at_reset": closing}
-    desk = run_to(watching(prices, ["AAA/BBB", "BBB/CCC"], settings), 1)
-    later = run_to(watching(prices, ["AAA/BBB"], settings, store=desk.store), 2)
+    context = run_to(watching(prices, ["AAA/BBB", "BBB/CCC"], settings), 1)
+    later = run_to(watching(prices, ["AAA/BBB"], settings, store=context.store), 2)
     reasons = {trade.pair.name: trade.exit_reason for trade in later.store.book.trades()}
     assert reasons == {
         "AAA/BBB": "reset" if closing == "all" else None,

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 import bot
-from bot.brokers.simulated.scenario import Scenario
 from bot.market.history import History
 from bot.research.scan import scan
+from bot.research.scenario import Scenario
 from bot.strategy.universe import choose_universe, eligible
 from tests.strategy.plain import plain
-from tests.support.desks import prices_of
+from tests.support.contexts import prices_of
 
 DAYS = 100
 

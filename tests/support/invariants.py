@@ -59,7 +59,7 @@ def check_account(store, broker):
     assert store.book.totals().pnl == pnl == store.journal.last_day().pnl
     # Borrow is compared on its own: a paper account charges none.
     before_borrow = pnl + sum(trade.borrow for trade in trades)
-    gain = broker.account().equity - store.journal.standing().capital
+    gain = broker.account().equity - store.journal.state().capital
     gain += broker.records.balances.borrow_paid
     assert before_borrow + outside_pnl == pytest.approx(gain, abs=CENT / 2)
 
@@ -68,7 +68,7 @@ def check_no_lone_leg(store, now):
     """Five minutes after its first order, a trade is open or is being unwound."""
     started = {}
     for order in reversed(store.orders.between(now.date(), now.date())):
-        for trade_id, _ in order.claims:
+        for trade_id, _ in order.allocations:
             started[trade_id] = min(order.created, started.get(trade_id, order.created))
     for trade in store.book.active().values():
         if trade.is_held and now - started.get(trade.id, now) > timedelta(minutes=5):

@@ -9,7 +9,7 @@ from bot.brokers.simulated.account import SimulatedAccount
 from bot.brokers.simulated.broker import SimulatedBroker
 from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.broker import Asset, CorporateAction
 from bot.core.money import money
 from bot.core.session import exchange_date
@@ -23,13 +23,13 @@ LATE = timedelta(days=8)
 class RawMarket(SimulatedMarket):
     """Each record appears `delay` after its ex-date."""
 
-    def __init__(self, tape, clock, costs, delay):
-        super().__init__(tape, clock, costs)
+    def __init__(self, simulated, clock, costs, delay):
+        super().__init__(simulated, clock, costs)
         self.delay = delay
 
     def actions(self, symbols, start, end):
         end = min(end, exchange_date(self.clock.now()) - self.delay)
-        listed = (action for symbol in symbols for action in self.tape.actions.get(symbol, ()))
+        listed = (action for symbol in symbols for action in self.prices.actions.get(symbol, ()))
         return [action for action in listed if start <= action.day <= end]
 
 
@@ -42,13 +42,13 @@ class RawBroker(SimulatedBroker):
 
     def asset(self, symbol):
         today = exchange_date(self.market.clock.now())
-        for action in self.market.tape.actions.get(symbol, ()):
+        for action in self.market.prices.actions.get(symbol, ()):
             if action.kind in ("merger", "rename") and action.day <= today:
                 return Asset(tradable=False, shortable=False)
         return super().asset(symbol)
 
     def apply(self, action):
-        tape, balances = self.market.tape, self.records.balances
+        simulated, balances = self.market.prices, self.records.balances
         if not self.applies or action.kind in ("dividend", "spin_off"):
             return
         shares = balances.positions.pop(action.symbol)
@@ -58,7 +58,9 @@ class RawBroker(SimulatedBroker):
             balances.positions[action.new_symbol] = shares
         else:
             exact = round(shares * action.ratio, 6)
-            price = tape.last_close[tape.row(action.day) - 1, tape.columns[action.symbol]]
+            price = simulated.last_close[
+                simulated.row(action.day) - 1, simulated.columns[action.symbol]
+            ]
             balances.cash += money((exact - int(exact)) * price / action.ratio)
             if int(exact):
                 balances.positions[action.symbol] = int(exact)
@@ -66,12 +68,12 @@ class RawBroker(SimulatedBroker):
 
 def raw_alpaca(prices, actions, now, settings, delay=ANNOUNCED, applies=True, faults=None):
     """A fake Alpaca on raw prices, which rewrites its adjusted bars on each ex-date."""
-    tape = Tape(prices)
-    tape.actions = defaultdict(list)
+    simulated = SimulatedPrices(prices)
+    simulated.actions = defaultdict(list)
     for action in sorted(actions, key=lambda action: action.day):
-        tape.actions[action.symbol].append(action)
+        simulated.actions[action.symbol].append(action)
     costs = settings.costs.model_copy(update={"borrow_rate": 0.0})
-    market = RawMarket(tape, FastClock(now), costs, delay)
+    market = RawMarket(simulated, FastClock(now), costs, delay)
     records = SimulatedAccount(money(settings.account.cash))
     return FakeAlpaca(RawBroker(market, records, applies), faults)
 

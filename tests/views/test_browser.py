@@ -15,7 +15,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import bot
-from bot.core.settings import DashboardSettings
+from bot.core.sections import DashboardSettings
 from bot.research.replay import SILENT
 from bot.service.dashboard import serving
 from bot.store.queries import snapshot
@@ -25,7 +25,7 @@ from bot.views.report import write_report
 from bot.views.results import Results
 from tests.support.command import spawn
 from tests.views.test_explain import step_of
-from tests.views.test_text import PAIR, TAG, odd_desk
+from tests.views.test_text import PAIR, TAG, odd_context
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 PAGES = ("", "results", "selection", "settings")
@@ -117,7 +117,7 @@ def test_the_report_draws_the_chosen_pair_from_the_real_prices(browser, folder, 
 
 
 def test_markup_in_symbols_and_messages_stays_text(browser, tmp_path):
-    store = odd_desk().store
+    store = odd_context().store
     store.db.copy_to(tmp_path / DATABASE)
     write_report(Results(store), tmp_path / "report.html")
     with watched(browser, tmp_path.as_uri()) as page:

@@ -15,7 +15,7 @@ from bot.core.session import moment
 from bot.store.queries import snapshot
 from bot.views.explain import explain
 from tests.support.command import pairsbot
-from tests.support.desks import ask, run_to, scripted_desk, trading_day
+from tests.support.contexts import ask, run_to, scripted_context, trading_day
 from tests.views.conftest import SETTINGS
 from tests.views.test_status import look_ahead
 
@@ -93,36 +93,36 @@ def test_pairs_that_never_traded_get_the_verdict_that_the_prices_bear_out(folder
     assert set(seen) >= {"thinly_traded", "not_tested", "not_cointegrated", "symbol_full"}
 
 
-def told(desk, number=None):
-    day = None if number is None else trading_day(desk, number)
-    return [(s["choice"], s["reason"]) for s in explain(desk.store, "bbb/aaa", day)["steps"]]
+def told(context, number=None):
+    day = None if number is None else trading_day(context, number)
+    return [(s["choice"], s["reason"]) for s in explain(context.store, "bbb/aaa", day)["steps"]]
 
 
 def test_a_signal_that_was_skipped_says_what_ruled_it_out():
-    desk = scripted_desk([3, 3, 3, 3])
-    desk.broker.assets["AAA"] = Asset(shortable=False)
-    assert told(run_to(desk, 2), 2) == [("skip", "not_shortable")]
+    context = scripted_context([3, 3, 3, 3])
+    context.broker.assets["AAA"] = Asset(shortable=False)
+    assert told(run_to(context, 2), 2) == [("skip", "not_shortable")]
 
 
 def test_a_flatten_is_the_reason_although_that_morning_said_hold():
-    desk = run_to(scripted_desk([3] * 7), 3, time(11))
-    ask(desk, "flatten", "AAA/BBB")
-    run_to(desk, 4)
-    assert told(desk, 3) == [("hold", "not_converged"), ("closed", "flattened")]
-    assert told(desk, 4) == [("skip", "resting")]
+    context = run_to(scripted_context([3] * 7), 3, time(11))
+    ask(context, "flatten", "AAA/BBB")
+    run_to(context, 4)
+    assert told(context, 3) == [("hold", "not_converged"), ("closed", "flattened")]
+    assert told(context, 4) == [("skip", "resting")]
 
 
 def test_a_day_that_the_bot_missed_is_called_missed():
-    desk = run_to(scripted_desk([0, 3, 3, 3, 3, 3]), 1)
-    desk.clock.skip_to(moment(trading_day(desk, 3), time(22)))
-    assert told(run_to(desk, 4), 2) == [("missed", "missed_day")]
+    context = run_to(scripted_context([0, 3, 3, 3, 3, 3]), 1)
+    context.clock.skip_to(moment(trading_day(context, 3), time(22)))
+    assert told(run_to(context, 4), 2) == [("missed", "missed_day")]
 
 
 def test_without_a_date_it_looks_ahead_even_before_the_first_morning():
-    desk = look_ahead(scripted_desk([3, 3, 3, 3]), 0)
-    assert told(desk) == [("wait", "inside_band")]
-    found = explain(look_ahead(run_to(desk, 1), 2).store, "AAA/BBB")
-    assert found["is_ahead"] and found["date"] == trading_day(desk, 2)
+    context = look_ahead(scripted_context([3, 3, 3, 3]), 0)
+    assert told(context) == [("wait", "inside_band")]
+    found = explain(look_ahead(run_to(context, 1), 2).store, "AAA/BBB")
+    assert found["is_ahead"] and found["date"] == trading_day(context, 2)
 
 
 def test_a_weekend_gets_the_friday_and_a_stranger_is_named(folder):

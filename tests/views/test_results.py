@@ -15,7 +15,7 @@ from bot.views.report import render_report
 from bot.views.results import Results
 from bot.views.words import usd
 from tests.support.command import pairsbot
-from tests.support.desks import prices_of, run_to, scripted_desk
+from tests.support.contexts import prices_of, run_to, scripted_context
 
 
 @pytest.fixture(scope="module")
@@ -116,18 +116,18 @@ def test_survivorship_is_named_unless_the_members_all_have_prices(members, cauti
 
 
 def test_synthetic_prices_and_a_loss_are_stated():
-    desk = run_to(scripted_desk([3, 3, 3.5, 3.9]), 3)
-    source = desk.store.journal.standing().source
-    desk.store.journal.update(source=source | {"prices": SYNTHETIC})
-    results = Results(desk.store)
+    context = run_to(scripted_context([3, 3, 3.5, 3.9]), 3)
+    source = context.store.journal.state().source
+    context.store.journal.update(source=source | {"prices": SYNTHETIC})
+    results = Results(context.store)
     assert results.summary["pnl"] < 0 and results.summary["best_pair"] is None
     assert "the prices are synthetic" in render_report(results)
 
 
 @pytest.mark.parametrize("closes", [0, 1, 2])
 def test_a_report_can_be_written_from_the_first_moment(closes):
-    desk = scripted_desk([0, 0, 0])
-    page = render_report(Results((run_to(desk, closes - 1) if closes else desk).store))
+    context = scripted_context([0, 0, 0])
+    page = render_report(Results((run_to(context, closes - 1) if closes else context).store))
     assert "there is no Sharpe ratio yet" in page and "signal.entry" in page
 
 

@@ -8,106 +8,106 @@ import pytest
 
 from bot.core.broker import Asset
 from bot.core.session import Session, moment
+from bot.engine.execute import preview
 from bot.service.health import NOT_RUNNING, Health
 from bot.store.store import own
-from bot.trading.preview import preview
 from bot.views.plan import plan
 from bot.views.status import status
 from tests.support.command import pairsbot
-from tests.support.desks import ask, run_to, scripted_desk, trade_by_hand, trading_day
+from tests.support.contexts import ask, run_to, scripted_context, trade_by_hand, trading_day
 
 WELL = Health(True, None)._asdict()
 
 
-def look_ahead(desk, number):
-    preview(desk, Session.on(trading_day(desk, number)))
-    return desk
+def look_ahead(context, number):
+    preview(context, Session.on(trading_day(context, number)))
+    return context
 
 
-def planned(desk):
-    orders = plan(desk.store)["orders"]
+def planned(context):
+    orders = plan(context.store)["orders"]
     return {o["symbol"]: o["qty"] if o["side"] == "buy" else -o["qty"] for o in orders}
 
 
-def filled(desk, number):
-    day = trading_day(desk, number)
-    return {order.symbol: order.filled for order in desk.store.orders.between(day, day)}
+def filled(context, number):
+    day = trading_day(context, number)
+    return {order.symbol: order.filled for order in context.store.orders.between(day, day)}
 
 
 def test_an_open_trade_has_the_brokers_shares_and_the_scripted_distances():
-    desk = look_ahead(run_to(scripted_desk([3, 3, 3, 3, 2.5, 2.5]), 4), 5)
-    found = status(desk.store, WELL)
+    context = look_ahead(run_to(scripted_context([3, 3, 3, 3, 2.5, 2.5]), 4), 5)
+    found = status(context.store, WELL)
     (trade,) = found["open_trades"]
     legs = {trade[side]["symbol"]: trade[side]["shares"] for side in ("long", "short")}
-    assert legs == desk.broker.positions() and legs["AAA"] < 0
+    assert legs == context.broker.positions() and legs["AAA"] < 0
     assert trade["to_exit"] == pytest.approx(2.5)
     assert trade["z"] == pytest.approx(2.5, abs=0.2) and trade["to_stop"] == 4 - trade["z"]
-    assert trade["age"] == len(desk.market.tape.days) - 1 - desk.market.tape.row(
+    assert trade["age"] == len(context.market.prices.days) - 1 - context.market.prices.row(
         trade["entry_date"]
     )
     assert trade["to_loss_stop"] == pytest.approx(0.25 * 2500 + trade["pnl"], rel=0.05)
-    assert found["equity"] == pytest.approx(desk.broker.account().equity / 1e6, abs=0.2)
+    assert found["equity"] == pytest.approx(context.broker.account().equity / 1e6, abs=0.2)
     assert found["exposure"]["long"] == pytest.approx(legs["BBB"] * 20)
     assert found["attention"] == []
 
 
 def test_each_plan_is_what_is_then_filled_and_sends_nothing():
-    desk, traded = scripted_desk([3, 3, 3, -1, -1, -1]), 0
+    context, traded = scripted_context([3, 3, 3, -1, -1, -1]), 0
     for number in range(6):
-        reports = len(desk.broker.records.reports)
-        orders = planned(look_ahead(desk, number))
-        assert len(desk.broker.records.reports) == reports
-        assert filled(run_to(desk, number), number) == orders
-        assert plan(desk.store)["date"] is None and not planned(desk)  # that preview is spent
+        reports = len(context.broker.records.reports)
+        orders = planned(look_ahead(context, number))
+        assert len(context.broker.records.reports) == reports
+        assert filled(run_to(context, number), number) == orders
+        assert plan(context.store)["date"] is None and not planned(context)  # that preview is spent
         traded += bool(orders)
     assert traded == 2
 
 
 def test_the_plan_follows_a_pause_made_after_the_preview():
-    desk = look_ahead(run_to(scripted_desk([3, 3, 3]), 0), 1)
-    assert planned(desk)
-    ask(desk, "pause")
-    assert not planned(desk)
-    assert [d["reason"] for d in plan(desk.store)["decisions"]] == ["paused"]
-    assert "paused" in status(desk.store, WELL)["attention"][0]
+    context = look_ahead(run_to(scripted_context([3, 3, 3]), 0), 1)
+    assert planned(context)
+    ask(context, "pause")
+    assert not planned(context)
+    assert [d["reason"] for d in plan(context.store)["decisions"]] == ["paused"]
+    assert "paused" in status(context.store, WELL)["attention"][0]
 
 
 @pytest.mark.parametrize("pair", [None, "AAA/BBB"])
 @pytest.mark.parametrize("is_previewed_again", [False, True])
 def test_unsettled_lots_are_in_the_plan_once(pair, is_previewed_again):
-    desk = look_ahead(run_to(scripted_desk([3] * 5), 2), 3)
-    ask(desk, "flatten", pair)
-    orders = planned(look_ahead(desk, 3) if is_previewed_again else desk)
-    assert orders and orders == filled(run_to(desk, 3), 3)
+    context = look_ahead(run_to(scripted_context([3] * 5), 2), 3)
+    ask(context, "flatten", pair)
+    orders = planned(look_ahead(context, 3) if is_previewed_again else context)
+    assert orders and orders == filled(run_to(context, 3), 3)
 
 
 def test_a_mismatch_needs_attention_for_as_long_as_it_lasts():
-    desk = run_to(scripted_desk([3] * 6), 2, time(11))
-    trade_by_hand(desk.broker, "BBB", -10)
-    (line,) = status(run_to(desk, 3, time(11)).store, WELL)["attention"]
+    context = run_to(scripted_context([3] * 6), 2, time(11))
+    trade_by_hand(context.broker, "BBB", -10)
+    (line,) = status(run_to(context, 3, time(11)).store, WELL)["attention"]
     assert line.startswith("BBB is blocked")
-    trade_by_hand(desk.broker, "BBB", 10)
-    assert status(run_to(desk, 3).store, WELL)["attention"] == []
+    trade_by_hand(context.broker, "BBB", 10)
+    assert status(run_to(context, 3).store, WELL)["attention"] == []
 
 
 def test_an_exit_needs_attention_only_if_no_daemon_is_there_to_make_it():
-    desk = run_to(scripted_desk([3] * 4, mode="demo"), 2)
-    ask(desk, "flatten", "AAA/BBB")
-    assert status(desk.store, WELL)["attention"] == []
-    assert "AAA/BBB is closing" in status(desk.store, NOT_RUNNING._asdict())["attention"][0]
+    context = run_to(scripted_context([3] * 4, mode="demo"), 2)
+    ask(context, "flatten", "AAA/BBB")
+    assert status(context.store, WELL)["attention"] == []
+    assert "AAA/BBB is closing" in status(context.store, NOT_RUNNING._asdict())["attention"][0]
 
 
 def test_a_stuck_exit_needs_attention():
-    desk = run_to(scripted_desk([3, 3, -1, -1, -1]), 2)
-    desk.broker.assets["AAA"] = Asset(tradable=False)
-    found = status(run_to(desk, 3).store, WELL)
+    context = run_to(scripted_context([3, 3, -1, -1, -1]), 2)
+    context.broker.assets["AAA"] = Asset(tradable=False)
+    found = status(run_to(context, 3).store, WELL)
     assert any("AAA/BBB is closing" in line for line in found["attention"])
-    assert planned(desk) == {"AAA": -desk.broker.positions()["AAA"]}
+    assert planned(context) == {"AAA": -context.broker.positions()["AAA"]}
 
 
 @pytest.mark.parametrize(("mode", "is_alarming"), [("paper", True), ("replay", False)])
 def test_a_stopped_daemon_is_alarming_only_where_one_should_run(mode, is_alarming):
-    found = status(scripted_desk([0], mode=mode).store, NOT_RUNNING._asdict())
+    found = status(scripted_context([0], mode=mode).store, NOT_RUNNING._asdict())
     assert found["attention"] == [NOT_RUNNING.problem] * is_alarming
 
 
@@ -132,8 +132,8 @@ def test_status_loads_none_of_the_heavy_libraries(folder):
 
 
 def test_a_start_in_the_afternoon_shows_the_watched_pairs_at_once():
-    desk = scripted_desk([3, 3])
-    desk.clock.skip_to(moment(trading_day(desk, 1), time(14)))
-    (watched,) = status(run_to(desk, 1, time(14)).store, WELL)["watched"]
+    context = scripted_context([3, 3])
+    context.clock.skip_to(moment(trading_day(context, 1), time(14)))
+    (watched,) = status(run_to(context, 1, time(14)).store, WELL)["watched"]
     assert (watched["pair"], watched["reason"]) == ("AAA/BBB", "too_late")
-    assert watched["z"] == desk.store.plans.decisions(trading_day(desk, 1))[0].z > 2
+    assert watched["z"] == context.store.plans.decisions(trading_day(context, 1))[0].z > 2

@@ -1,1 +1,1 @@
-"""An Alpaca paper account and its market data, through alpaca-py. Start at `desk`."""
+"""An Alpaca paper account and its market data, through alpaca-py. Start at `context`."""

@@ -16,8 +16,8 @@ from bot.brokers.alpaca.client import Host
 from bot.brokers.alpaca.replies import positive, readable, rows, text
 from bot.core.broker import ActionsIncomplete, CorporateAction, RawBar
 from bot.core.errors import PairsbotError, Unavailable
+from bot.execution.corporate.price_gaps import BARS_BEFORE, SMALL_PAYOUT, gap_at
 from bot.stats.arrays import Floats
-from bot.trading.price_gaps import BARS_BEFORE, SMALL_PAYOUT, gap_at
 
 # The query filters on the day that Alpaca processes an action: for a dividend, its pay date.
 PROCESSED_BEFORE, PROCESSED_AFTER = timedelta(days=21), timedelta(days=90)
@@ -75,7 +75,7 @@ class Actions:
         shown: dict[Key, Shown] = {}
         failures: list[PairsbotError] = []
         try:
-            shown = {s.action[:3]: s for s in self._shown_by_bars(symbols, start)}
+            shown = {s.action.key: s for s in self._shown_by_bars(symbols, start)}
         except Unavailable as error:
             failures.append(error)
         try:
@@ -124,12 +124,12 @@ class Actions:
         for record in dict.fromkeys(self._records(symbols, start, end)):
             if start <= record.action.day <= end:
                 action = self._valued(record)
-                readings = found[action[:3]]
+                readings = found[action.key]
                 if readings and action.kind in ("dividend", "spin_off"):
                     action = _sum(action, readings.pop())
                 readings.append(action)
                 if record.other_ratio:
-                    readings.append(action._replace(ratio=record.other_ratio))
+                    readings.append(action.replace(ratio=record.other_ratio))
         return found
 
     def _records(self, symbols: Collection[str], start: date, end: date) -> list[Record]:
@@ -155,8 +155,8 @@ class Actions:
         else:
             days = self._bars.days_between(action.day - WEEK, action.day - DAY)[-1:]
         if series := self._bars.fetch([symbol], days, "raw").get(symbol):
-            return action._replace(cash=(action.cash or 0) + shares * series.close.item())
-        return action._replace(cash=None)
+            return action.replace(cash=(action.cash or 0) + shares * series.close.item())
+        return action.replace(cash=None)
 
     def _shown_by_bars(self, symbols: Collection[str], start: date) -> Iterator[Shown]:
         """Each adjustment in turn changes the bars before the actions of its own kind."""
@@ -260,4 +260,4 @@ def _is_rounding(one: CorporateAction, other: CorporateAction) -> bool:
 def _sum(one: CorporateAction, other: CorporateAction) -> CorporateAction:
     if one.cash is None or other.cash is None:
         return other if one.cash is None else one
-    return one._replace(cash=one.cash + other.cash)
+    return one.replace(cash=one.cash + other.cash)

@@ -11,8 +11,8 @@ from bot.brokers.alpaca.batches import pages
 from bot.brokers.alpaca.calendar import DAY, Calendar
 from bot.brokers.alpaca.client import Host
 from bot.core.session import exchange_date, moment
+from bot.execution.ports import Clock
 from bot.stats.arrays import Floats
-from bot.trading.ports import Clock
 
 DELAY = timedelta(minutes=16)  # the free plan refuses the last 15 minutes
 BARS_A_PAGE = 10_000

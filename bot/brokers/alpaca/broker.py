@@ -1,6 +1,6 @@
 """The paper account."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -11,21 +11,24 @@ from alpaca.trading.requests import LimitOrderRequest
 from bot.brokers.alpaca import replies
 from bot.brokers.alpaca.calendar import Calendar
 from bot.brokers.alpaca.client import Host, Rejected
-from bot.brokers.alpaca.universe import is_symbol
+from bot.brokers.alpaca.universe import ACTIVE, is_symbol
 from bot.core.broker import Account, Asset
 from bot.core.errors import DuplicateOrder, Refused, Unavailable
 from bot.core.money import Money
 from bot.core.order import Report, Ticket
 from bot.core.session import Session, moment
+from bot.execution.ports import Clock
 
+UNKNOWN = Asset(tradable=False, shortable=False)
+MOST_ASSET_CALLS = 12  # for more symbols, the whole list is one call
 ORDERS_A_PAGE = 500
 ACTIVITIES_A_PAGE = 100
 DIVIDENDS = "DIV,DIVCGL,DIVCGS,DIVFEE,DIVFT,DIVNRA,DIVROC,DIVTW,DIVTXEX"
 
 
 class AlpacaBroker:
-    def __init__(self, trading: Host, calendar: Calendar) -> None:
-        self._trading, self._calendar = trading, calendar
+    def __init__(self, trading: Host, calendar: Calendar, clock: Clock) -> None:
+        self._trading, self._calendar, self._clock = trading, calendar, clock
 
     def account(self) -> Account:
         return self._trading.get("/account", {}, replies.account)
@@ -40,10 +43,32 @@ class AlpacaBroker:
         except Rejected as error:
             if not _is_missing(error, "asset"):
                 raise
-        return Asset(tradable=False, shortable=False)
+        return UNKNOWN
 
     def positions(self) -> dict[str, float]:
-        return self._trading.get("/positions", {}, replies.positions)
+        held = self._trading.get("/positions", {}, replies.positions)
+        # Believed, a reply that is empty by mistake would block every exit as a mismatch.
+        if not held and self._trading.get("/account", {}, replies.is_invested):
+            raise Unavailable("Alpaca lists no positions, though the account has some")
+        return held
+
+    def restricted(self, symbols: Collection[str]) -> dict[str, Asset]:
+        if len(symbols) <= MOST_ASSET_CALLS:
+            assets = {symbol: self.asset(symbol) for symbol in sorted(symbols)}
+        else:
+            listed = self._trading.get("/assets", ACTIVE, replies.assets)
+            if listed.keys().isdisjoint(symbols):
+                raise Unavailable("Alpaca's list of assets is empty")
+            assets = {symbol: listed.get(symbol, UNKNOWN) for symbol in symbols}
+        return {symbol: asset for symbol, asset in assets.items() if not asset.shortable}
+
+    def fallbacks(self) -> dict[str, str]:
+        found = {}
+        if cause := self._calendar.failure:
+            found["calendar"] = f"the calendar cannot be read, so its last copy is used ({cause})"
+        if cause := getattr(self._clock, "failure", None):
+            found["clock"] = f"Alpaca's clock cannot be read, so its last offset is used ({cause})"
+        return found
 
     def carry(self, since: date) -> Money:
         query = {

@@ -9,6 +9,7 @@ import numpy as np
 
 from bot.brokers.alpaca.bars import Bars, Series
 from bot.brokers.alpaca.batches import batches
+from bot.core.files import replacing
 
 FOLDER = "prices"
 WINDOWS_KEPT = 2  # a morning with a reset asks for two lengths of history
@@ -45,7 +46,6 @@ class PriceCache:
         return {s: stored[s] for s, bar in oldest.items() if bar.close[0] == stored[s].close[0]}
 
     def _save(self, path: Path, series: Mapping[str, Series], today: date) -> None:
-        draft = self._folder / "draft.npz"
         with suppress(OSError):  # a full disk must not cost the day's prices
             self._folder.mkdir(parents=True, exist_ok=True)
             files = set(self._folder.glob("*.npz")) - {path}
@@ -53,12 +53,9 @@ class PriceCache:
             todays.sort(key=lambda file: file.stat().st_mtime, reverse=True)
             for file in files.difference(todays[: WINDOWS_KEPT - 1]):
                 file.unlink()
-            try:
+            with replacing(path) as draft:
                 # An entry for each symbol: one table of them all would double the memory.
                 np.savez(draft, **series)  # type: ignore[arg-type]
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
 
 
 def _load(path: Path) -> dict[str, Series]:

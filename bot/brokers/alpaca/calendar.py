@@ -1,20 +1,26 @@
 """The exchange's sessions, as Alpaca lists them."""
 
+from contextlib import suppress
 from datetime import date, timedelta
+from pathlib import Path
+
+import msgspec
 
 from bot.brokers.alpaca import replies
 from bot.brokers.alpaca.client import Host
 from bot.core.errors import Unavailable
+from bot.core.files import write_text
 from bot.core.session import Session, exchange_date
-from bot.trading.ports import Clock
+from bot.execution.ports import Clock
 
 DAY = timedelta(days=1)
 LONGEST_CLOSURE = timedelta(days=14)
 
 
 class Calendar:
-    def __init__(self, trading: Host, clock: Clock) -> None:
-        self._trading, self._clock = trading, clock
+    def __init__(self, trading: Host, clock: Clock, folder: Path) -> None:
+        self._trading, self._clock, self._folder = trading, clock, folder
+        self.failure: str | None = None  # why a copy is in use
         self._years: dict[int, tuple[date, list[Session]]] = {}  # and the day each was read
 
     def between(self, first: date, last: date) -> list[Session]:
@@ -38,13 +44,31 @@ class Calendar:
         read_on, known = self._years.get(year, (date.min, []))
         if read_on == today or read_on.year > year:
             return known
-        query = {"start": f"{year}-01-01", "end": f"{year}-12-31"}
+        query, copy = {"start": f"{year}-01-01", "end": f"{year}-12-31"}, self._copy(year)
         try:
-            sessions = self._trading.get("/calendar", query, replies.sessions) or known
-        except Unavailable:
-            if not known:
+            sessions = self._trading.get("/calendar", query, replies.sessions)
+            if not sessions and (known := known or _load(copy)):
+                raise Unavailable("Alpaca's calendar is empty")
+        except Unavailable as error:
+            if not (sessions := known or _load(copy)):
                 raise
-            sessions = known
+            self.failure = str(error)
+        else:
+            self.failure = None
+            if sessions and sessions != known and self._folder.parent.is_dir():
+                with suppress(OSError):  # a full disk must not cost the calendar
+                    self._folder.mkdir(exist_ok=True)
+                    write_text(copy, msgspec.json.encode(sessions).decode())
         if sessions:
             self._years[year] = (today, sessions)
         return sessions
+
+    def _copy(self, year: int) -> Path:
+        """On disk, so that a restart during an outage still knows when to send its exits."""
+        return self._folder / f"calendar-{year}.json"
+
+
+def _load(copy: Path) -> list[Session]:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(copy.read_bytes(), type=list[Session])
+    return []

@@ -17,15 +17,16 @@ from alpaca.trading.client import TradingClient
 from bot.brokers.alpaca.keys import WHERE, Keys
 from bot.brokers.alpaca.replies import MALFORMED
 from bot.core.errors import InputError, Unavailable
-from bot.core.settings import AlpacaSettings
-from bot.trading.ports import Clock
+from bot.core.sections import AlpacaSettings
+from bot.execution.ports import Clock
 
 PAPER_HOST = "https://paper-api.alpaca.markets"
 DATA_HOST = "https://data.alpaca.markets"
 TIMEOUT_SECONDS = (5.0, 20.0)  # to connect, and between bytes
-REQUESTS_A_MINUTE = 160  # of 200; the rest is for the clock and for commands beside the daemon
+# 160 a minute, of 200: the rest is for the clock and for commands beside the daemon. In a short
+# window, so that no wait is long enough for a quote to go stale.
+REQUESTS_A_WINDOW, WINDOW = 40, timedelta(seconds=15)
 RETRY_PAUSES = (1.0, 3.0)
-MINUTE = timedelta(minutes=1)
 
 # Matched whole, not parsed: libraries disagree about which host an odd address names.
 _LOOPBACK = re.compile(
@@ -51,13 +52,14 @@ class Throttled(Unavailable):
 
 
 class NotEntitled(Unavailable, InputError):
-    """The user must change a feed. Meanwhile it is an outage, which exits do not wait for."""
+    """The user must change a feed or the keys. Meanwhile it is an outage of that call."""
 
 
 class Host:
     def __init__(self, sdk: RESTClient, keys: Keys, clock: Clock, is_loopback: bool) -> None:
         self._sdk, self._keys, self._clock = sdk, keys, clock
-        self._sent: deque[datetime] = deque(maxlen=REQUESTS_A_MINUTE)
+        self.date = ""  # the Date header of the last reply
+        self._sent: deque[datetime] = deque(maxlen=REQUESTS_A_WINDOW)
         sdk._retry = 0  # it would send an order again after a 504
         session: Any = sdk._session
         session.request = partial(session.request, timeout=TIMEOUT_SECONDS)
@@ -85,8 +87,8 @@ class Host:
 
     def send(self, request: Callable[[Any], Any], read: Callable[[Any], T]) -> T:
         """Make a request exactly once, as soon as the rate limit allows."""
-        if len(self._sent) == REQUESTS_A_MINUTE:
-            wait = min(self._sent[0] + MINUTE - self._clock.now(), MINUTE)
+        if len(self._sent) == REQUESTS_A_WINDOW:
+            wait = min(self._sent[0] + WINDOW - self._clock.now(), WINDOW)
             self._clock.sleep(max(wait.total_seconds(), 0))
         try:
             return self.send_now(request, read)
@@ -111,6 +113,7 @@ class Host:
 
     def _screen(self, response: requests.Response, **_: object) -> None:
         """Sees each reply first, so that an echoed key gets no further."""
+        self.date = response.headers.get("Date", "")
         response._content = self._keys.blank_out(response.content)
         if 300 <= response.status_code < 400:
             raise Unavailable(f"Alpaca answered {response.status_code}, a redirect")
@@ -119,7 +122,7 @@ class Host:
         status, message = response.status_code, _message(response.text)
         if status == 401 or (status == 403 and message.lower().startswith(("forbid", "unauth"))):
             advice = self._keys.likely_mistake() or f"they may have been replaced; {WHERE}"
-            return InputError(f"Alpaca does not accept the keys: {advice}")
+            return NotEntitled(f"Alpaca does not accept the keys: {advice}")
         if status == 429:
             return Throttled(response.headers.get("X-RateLimit-Reset", ""))
         if "subscription" in message:

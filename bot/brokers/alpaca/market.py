@@ -15,16 +15,16 @@ from bot.brokers.alpaca.batches import batches, pages
 from bot.brokers.alpaca.cache import PriceCache
 from bot.brokers.alpaca.calendar import DAY, Calendar
 from bot.brokers.alpaca.client import Host
-from bot.brokers.alpaca.universe import shortable_stocks
+from bot.brokers.alpaca.universe import ACTIVE, shortable_stocks
 from bot.core.broker import Asset, CorporateAction, Quote, RawBar
 from bot.core.errors import Unavailable
 from bot.core.session import exchange_date
 from bot.core.settings import Settings
+from bot.execution.ports import Clock
 from bot.market.history import History
 from bot.market.prices import Prices
-from bot.trading.ports import Clock
 
-ACTIVE = {"status": "active", "asset_class": "us_equity"}
+NO_BARS = "Alpaca sent no daily bars"
 
 
 class AlpacaMarket:
@@ -50,9 +50,8 @@ class AlpacaMarket:
     def history(self, symbols: Collection[str], day: date, length: int) -> History:
         days = self._bars.days_before(day, length)
         found = self._cache.adjusted(symbols, days, exchange_date(self._clock.now()))
-        # Believed, an empty reply would close every trade for want of prices.
         if symbols and days and not found:
-            raise Unavailable(f"Alpaca has no daily bars for any of {len(symbols)} symbols")
+            raise Unavailable(NO_BARS)
         # Not by way of `Prices`: its frames would double the memory that a reset takes.
         known = sorted(found)
         close, volume = (np.empty((len(days), len(known))) for _ in range(2))
@@ -85,8 +84,14 @@ class AlpacaMarket:
             found |= page
         return {symbol: found[symbol] for symbol in symbols if symbol in found}
 
+    def midpoints(self, symbols: Collection[str]) -> dict[str, float]:
+        quotes, now = self.quotes(symbols), self._clock.now()
+        return {symbol: price for symbol, quote in quotes.items() if (price := quote.price(now))}
+
     def closes(self, symbols: Collection[str], day: date) -> dict[str, float]:
         found = self._bars.fetch(symbols, self._finished(day, 1), "raw")
+        if len(symbols) > 1 and not found:
+            raise Unavailable(NO_BARS)
         return {symbol: series.close.item() for symbol, series in found.items()}
 
     def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
@@ -96,7 +101,7 @@ class AlpacaMarket:
         symbol = self._settings.alpaca.benchmark
         series = self._bars.fetch([symbol], self._finished(day, 2), "all").get(symbol)
         if series is None or np.count_nonzero(series.close > 0) < 2:
-            return None
+            raise Unavailable(NO_BARS)
         return series.close.item(1) / series.close.item(0) - 1
 
     def actions(self, symbols: Collection[str], start: date, end: date) -> list[CorporateAction]:

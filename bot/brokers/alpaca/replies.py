@@ -72,6 +72,11 @@ def account(reply: Any) -> Account:
     return Account(text(reply["id"]), money(equity), money(overnight), can_trade, can_short)
 
 
+def is_invested(reply: Any) -> bool:
+    """Whether the account's equity is anything but its cash."""
+    return abs(number(reply["equity"]) - number(reply.get("cash", reply["equity"]))) >= 1
+
+
 def asset(row: Any) -> Asset:
     if not (isinstance(row["tradable"], bool) and isinstance(row["shortable"], bool)):
         raise TypeError("a flag is neither true nor false")
@@ -116,21 +121,25 @@ def order(row: Any) -> Report:
         symbol=text(row["symbol"]),
         shares=side * int(shares),
         filled=side * int(filled),
-        price=positive(row["filled_avg_price"]) if filled else None,
+        price=next(readable(positive, [row.get("filled_avg_price")]), None) if filled else None,
         is_done=status in ENDED,
         status=status,
         submitted=_submitted(row),
+        replaces=next(readable(text, [row.get("replaces")]), None),
+        replaced_by=next(readable(text, [row.get("replaced_by")]), None),
     )
 
 
 def anyones_order(row: Any) -> Report:
-    """Another's order may be by value, for a fraction or of many legs. Its size does not matter."""
+    """Another's order may be by value, for a fraction or of many legs. Its size does not matter.
+
+    One of ours that cannot be read has no symbol: it is left to be looked up alone.
+    """
     try:
         return order(row)
     except MALFORMED:
-        if row["client_order_id"].startswith(ORDER_TAG):
-            raise
-    symbol, status = str(row.get("symbol") or ""), str(row.get("status"))
+        is_ours = row["client_order_id"].startswith(ORDER_TAG)
+    symbol, status = "" if is_ours else str(row.get("symbol") or ""), str(row.get("status"))
     ids = (row["client_order_id"], text(row["id"]))
     return Report(*ids, symbol, 0, 0, None, status in ENDED, status, _submitted(row))
 
@@ -149,7 +158,7 @@ def quote(snapshot: Any) -> Quote:
         result = Quote(max(number(row["bp"]), 0), max(number(row["ap"]), 0), instant(row["t"]))
     with suppress(*MALFORMED):
         row = snapshot["latestTrade"]
-        result = result._replace(last=positive(row["p"]), traded=instant(row["t"]))
+        result = result.replace(last=positive(row["p"]), traded=instant(row["t"]))
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from bot.brokers.alpaca import replies
 
+ACTIVE = {"status": "active", "asset_class": "us_equity"}  # the query for the list
 FUND_EXCHANGES = ("ARCA", "NYSEARCA", "BATS")
 
 _SYMBOL = re.compile(r"[A-Z][A-Z0-9]{0,11}(\.[A-Z0-9]{1,5}){0,2}")

@@ -4,9 +4,14 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec import convert, structs
 
 from bot.core.money import Money
-from bot.core.order import Intent, Report, Ticket
+from bot.core.order import Report, Ticket
+
+Stored = TypeVar("Stored", Ticket, Report)
 
 
 @dataclass
@@ -34,7 +39,8 @@ class SimulatedAccount:
         if ticket and report:
             self._track(ticket, report)
         if self._journal is not None:
-            line = json.dumps([vars(self.balances), ticket, report], default=datetime.isoformat)
+            order = [structs.astuple(part) if part else None for part in (ticket, report)]
+            line = json.dumps([vars(self.balances), *order], default=datetime.isoformat)
             with self._journal.open("ab") as journal:
                 journal.write(line.encode() + b"\n")
 
@@ -53,5 +59,9 @@ class SimulatedAccount:
             balances, ticket, report = json.loads(line)
             self.balances = Balances(**balances)
             if ticket:
-                ticket[-1], report[-1] = Intent(ticket[-1]), datetime.fromisoformat(report[-1])
-                self._track(Ticket(*ticket), Report(*report))
+                self._track(_read(Ticket, ticket), _read(Report, report))
+
+
+def _read(kind: type[Stored], values: list[object]) -> Stored:
+    """A line written before a field was added is shorter, and that field has a default."""
+    return convert(dict(zip(kind.__struct_fields__, values, strict=False)), kind)

@@ -1,20 +1,20 @@
 """A broker that keeps Alpaca's rules, and charges the costs that a real account would pay."""
 
-import math
+from collections.abc import Collection
 from datetime import date, datetime
 from itertools import takewhile
-from uuid import UUID
 
 from bot.brokers.simulated.account import SimulatedAccount
 from bot.brokers.simulated.faults import Faults
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.broker import MIN_EQUITY_TO_SHORT, Account, Asset, CorporateAction
 from bot.core.errors import DuplicateOrder, Refused, Unavailable
-from bot.core.money import Money, dollars, money
+from bot.core.money import DOLLAR, Money, dollars, money
 from bot.core.order import Intent, Report, Ticket
 from bot.core.session import Session, exchange_date
 
 ACCOUNT_ID = "simulated"
+ORDINARY, UNKNOWN = Asset(), Asset(tradable=False, shortable=False)
 OVERNIGHT_LEVERAGE = 2
 INTRADAY_LEVERAGE = 4
 
@@ -29,6 +29,7 @@ class SimulatedBroker:
         self.assets: dict[str, Asset] = {}  # the exceptions; any other symbol can be shorted
         self._caught_up: datetime | None = None
         self._row, self._is_open = 0, False
+        self._valued: tuple[tuple[int, bool], Money, Money] | None = None  # when, net and gross
 
     def account(self) -> Account:
         equity, gross = self._equity_and_gross()
@@ -38,13 +39,23 @@ class SimulatedBroker:
         )
 
     def next_session(self, after: date) -> Session | None:
-        tape = self.market.tape
-        row = tape.row(after) + 1
-        return tape.sessions[row] if row < len(tape.sessions) else None
+        simulated = self.market.prices
+        row = simulated.row(after) + 1
+        return simulated.sessions[row] if row < len(simulated.sessions) else None
 
     def asset(self, symbol: str) -> Asset:
-        is_known = symbol in self.market.tape.columns
-        return self.assets.get(symbol, Asset(is_known, is_known))
+        is_known = symbol in self.market.prices.columns
+        return self.assets.get(symbol, ORDINARY if is_known else UNKNOWN)
+
+    def restricted(self, symbols: Collection[str]) -> dict[str, Asset]:
+        unusual = (self.assets.keys() & symbols) | (
+            set(symbols) - self.market.prices.columns.keys()
+        )
+        assets = {symbol: self.asset(symbol) for symbol in unusual}
+        return {symbol: a for symbol, a in assets.items() if not (a.tradable and a.shortable)}
+
+    def fallbacks(self) -> dict[str, str]:
+        return {}
 
     def positions(self) -> dict[str, float]:
         self._catch_up()
@@ -62,7 +73,7 @@ class SimulatedBroker:
             raise DuplicateOrder("client_order_id must be unique")
         if refusal := self._refusal(ticket):
             raise Refused(refusal)
-        broker_id = str(UUID(int=len(self.records.reports) + 1))
+        broker_id = f"00000000-0000-0000-0000-{len(self.records.reports) + 1:012x}"
         now = self.market.clock.now()
         report = Report(
             ticket.id, broker_id, ticket.symbol, ticket.shares, 0, None, False, "new", now
@@ -79,7 +90,7 @@ class SimulatedBroker:
     def cancel(self, report: Report) -> None:
         self._catch_up()
         if ticket := self.records.working.get(report.id):
-            pending = self.records.reports[report.id]._replace(status="pending_cancel")
+            pending = self.records.reports[report.id].replace(status="pending_cancel")
             self._work(ticket, pending)
 
     def orders(self, since: datetime) -> list[Report]:
@@ -91,16 +102,18 @@ class SimulatedBroker:
 
     def mark(self, symbol: str) -> float:
         """The price at which the account values a symbol now."""
-        tape = self.market.tape
-        column = tape.columns[symbol]
-        if not self._is_open:
-            return tape.last_close.item(self._row, column)
-        price = tape.traded.item(self._row, column)
-        return tape.last_close.item(self._row - 1, column) if math.isnan(price) else price
+        return self.market.marks(self._row, self._is_open)[self.market.prices.columns[symbol]]
 
     def _equity_and_gross(self) -> tuple[Money, Money]:
-        values = [money(shares * self.mark(symbol)) for symbol, shares in self.positions().items()]
-        return self.records.balances.cash + sum(values), sum(map(abs, values))
+        """Positions are valued once for each set of prices, and each fill then moves the sums."""
+        self._catch_up()
+        balances, when = self.records.balances, (self._row, self._is_open)
+        if self._valued is None or self._valued[0] != when:
+            marks, columns = self.market.marks(*when), self.market.prices.columns
+            values = [round(n * marks[columns[s]] * DOLLAR) for s, n in balances.positions.items()]
+            self._valued = (when, sum(values), sum(map(abs, values)))
+        _, net, gross = self._valued
+        return balances.cash + net, gross
 
     def _refusal(self, ticket: Ticket) -> str | None:
         """Why Alpaca would refuse this order, in its words."""
@@ -117,11 +130,11 @@ class SimulatedBroker:
                 f"invalid limit_price {ticket.limit}. "
                 "sub-penny increment does not fulfill minimum pricing criteria"
             )
-        if symbol not in self.market.tape.columns:
+        if symbol not in self.market.prices.columns:
             return f'asset "{symbol}" not found'
         if not self.asset(symbol).tradable or self.faults.strikes(self.faults.refusal):
             return f'asset "{symbol}" is not tradable'
-        if self._is_open and not self.market.quotes([symbol]):
+        if self._is_open and not self.market.quote(symbol):
             return f'market order rejected due to trading halt on symbol: "{symbol}"'
         for other in resting:
             buy, sell = (ticket, other) if shares > 0 else (other, ticket)
@@ -161,8 +174,8 @@ class SimulatedBroker:
         """Give an open order its chance to be cancelled or to fill, and record what came of it."""
         faults = self.faults
         if report.status == "pending_cancel" and not faults.strikes(faults.slow_cancel):
-            report = report._replace(status="canceled", is_done=True)
-        elif quote := self.market.quotes([ticket.symbol]).get(ticket.symbol):
+            report = report.replace(status="canceled", is_done=True)
+        elif quote := self.market.quote(ticket.symbol):
             side = 1 if ticket.shares > 0 else -1
             price = quote.ask if side > 0 else quote.bid
             if side * (ticket.limit - price) >= 0 and not faults.strikes(faults.late_fill):
@@ -179,16 +192,21 @@ class SimulatedBroker:
         if report.price not in (None, price):
             price = round(((report.price or 0) * report.filled + price * shares) / filled, 9)
         if filled == report.shares:
-            return report._replace(filled=filled, price=price, status="filled", is_done=True)
+            return report.replace(filled=filled, price=price, status="filled", is_done=True)
         status = "partially_filled" if report.status == "new" else report.status
-        return report._replace(filled=filled, price=price, status=status)
+        return report.replace(filled=filled, price=price, status=status)
 
     def _move(self, symbol: str, shares: int, price: float) -> None:
         balances = self.records.balances
         balances.cash -= money(shares * price)
-        balances.positions[symbol] = balances.positions.get(symbol, 0) + shares
-        if not balances.positions[symbol]:
-            del balances.positions[symbol]
+        before = balances.positions.pop(symbol, 0)
+        if before + shares:
+            balances.positions[symbol] = before + shares
+        if self._valued and self._valued[0] == (self._row, self._is_open):
+            when, net, gross = self._valued
+            mark = self.mark(symbol)
+            old, new = money(before * mark), money((before + shares) * mark)
+            self._valued = (when, net + new - old, gross + abs(new) - abs(old))
 
     def _catch_up(self) -> None:
         """Let everything happen that would have happened since the last call."""
@@ -198,26 +216,28 @@ class SimulatedBroker:
         self._caught_up = now
         self._row, self._is_open = self.market.locate(now)
         # Each session is two steps: its date begins (2 x row), and it closes (2 x row + 1).
-        tape, balances = self.market.tape, self.records.balances
+        simulated, balances = self.market.prices, self.records.balances
         balances.as_of = now.isoformat()
-        row = tape.row(exchange_date(now))
-        step = 2 * row + (now >= tape.sessions[row].close)
+        row = simulated.row(exchange_date(now))
+        step = 2 * row + (now >= simulated.sessions[row].close)
         for due in range(step if balances.step is None else balances.step + 1, step + 1):
             balances.step = due
             row, is_close = divmod(due, 2)
             if is_close:
                 self._close_session(row)
             else:
-                self._begin_day(tape.days[row])
+                self._begin_day(simulated.days[row])
             self.records.save()
         for ticket in list(self.records.working.values()):
             self._work(ticket, self.records.reports[ticket.id])
 
     def _begin_day(self, day: date) -> None:
-        for symbol in list(self.records.balances.positions):
-            for action in self.market.tape.actions.get(symbol, ()):
+        actions = self.market.prices.actions
+        for symbol in sorted(actions.keys() & self.records.balances.positions.keys()):
+            for action in actions[symbol]:
                 if action.day == day:
                     self.apply(action)
+                    self._valued = None
 
     def apply(self, action: CorporateAction) -> None:
         """Pay out a delisted stock, the only action that adjusted prices do not already hold."""
@@ -225,14 +245,15 @@ class SimulatedBroker:
 
     def _close_session(self, row: int) -> None:
         """Expire the day's orders and charge borrow."""
-        tape, balances = self.market.tape, self.records.balances
-        for symbol, shares in balances.positions.items():
-            if shares < 0:
-                close = tape.last_close.item(row, tape.columns[symbol])
-                fee = self.market.costs.borrow(-shares * close)
-                balances.cash -= fee
-                balances.borrow_paid += fee
+        simulated, balances = self.market.prices, self.records.balances
+        closes, columns = self.market.marks(row, is_open=False), simulated.columns
+        shorts = [-n * closes[columns[s]] for s, n in balances.positions.items() if n < 0]
+        fee = sum(map(self.market.costs.borrow, shorts))
+        balances.cash -= fee
+        balances.borrow_paid += fee
         for ticket in list(self.records.working.values()):
             report = self.records.reports[ticket.id]
-            if report.submitted < tape.sessions[row].close:  # a later one is queued for tomorrow
-                self.records.save(ticket, report._replace(status="expired", is_done=True))
+            if (
+                report.submitted < simulated.sessions[row].close
+            ):  # a later one is queued for tomorrow
+                self.records.save(ticket, report.replace(status="expired", is_done=True))

@@ -1,66 +1,98 @@
-"""Market data from a tape. It tells only what is known by the clock."""
+"""Market data from a simulated. It tells only what is known by the clock."""
 
 import math
 from collections.abc import Collection
 from datetime import date, datetime
+from typing import Any
 
-from bot.brokers.simulated.tape import Tape
-from bot.core.broker import CorporateAction, Quote, RawBar
+import numpy as np
+
+from bot.brokers.simulated.prices import SimulatedPrices
+from bot.core.broker import MAX_QUOTE_WIDTH, CorporateAction, Quote, RawBar
+from bot.core.sections import CostSettings
 from bot.core.session import exchange_date
-from bot.core.settings import CostSettings
+from bot.execution.ports import Clock
 from bot.market.history import History
-from bot.trading.ports import Clock
+from bot.stats.arrays import Floats
 
 
 class SimulatedMarket:
-    def __init__(self, tape: Tape, clock: Clock, costs: CostSettings) -> None:
-        self.tape = tape
+    def __init__(self, simulated: SimulatedPrices, clock: Clock, costs: CostSettings) -> None:
+        self.prices = simulated
         self.clock = clock
         self.costs = costs
+        self._located: tuple[datetime, int, bool] | None = None
+        self._marks: tuple[int, bool, list[float]] | None = None
+        self._quotes: dict[str, Quote | None] = {}  # of the moment last located
 
     def candidates(self, day: date) -> Collection[str]:
-        membership = self.tape.membership
-        return self.tape.columns if membership is None else membership.on(day)
+        membership = self.prices.membership
+        return self.prices.columns if membership is None else membership.on(day)
 
     def history(self, symbols: Collection[str], day: date, length: int) -> History:
-        history = self.tape.history.before(day, length)
+        history = self.prices.history.before(day, length)
         if history.days:
             self._finished_row(history.days[-1])
         return history
 
     def quotes(self, symbols: Collection[str]) -> dict[str, Quote]:
+        return {symbol: quote for symbol in symbols if (quote := self.quote(symbol))}
+
+    def quote(self, symbol: str) -> Quote | None:
         """The day's one price, with the cost of a fill as the distance to the bid and the ask."""
         now = self.clock.now()
         row, is_open = self.locate(now)
-        quotes = {}
-        for symbol in symbols if is_open else ():
-            column = self.tape.columns.get(symbol)
-            price = math.nan if column is None else self.tape.traded.item(row, column)
-            if not math.isnan(price):
-                edge = price * self.costs.per_fill
-                quotes[symbol] = Quote(
-                    round(price - edge, 6), round(price + edge, 6), now, price, now
-                )
-        return quotes
+        if symbol not in self._quotes:
+            column, quote = self.prices.columns.get(symbol), None
+            if (
+                is_open
+                and column is not None
+                and (price := self.prices.traded.item(row, column)) > 0
+            ):
+                bid, ask = _sides(price, self.costs.per_fill)
+                quote = Quote(bid, ask, now, price, now)
+            self._quotes[symbol] = quote
+        return self._quotes[symbol]
+
+    def midpoints(self, symbols: Collection[str]) -> dict[str, float]:
+        row, is_open = self.locate(self.clock.now())
+        if not is_open:
+            return {}
+        prices = self.prices.traded[row]
+        bid, ask = _sides(prices, self.costs.per_fill)
+        is_usable = (bid > 0) & (ask <= bid * (1 + MAX_QUOTE_WIDTH))
+        return self._by_symbol(np.where(is_usable, (bid + ask) / 2, prices), symbols)
 
     def closes(self, symbols: Collection[str], day: date) -> dict[str, float]:
-        closes, columns = self.tape.close[self._finished_row(day)], self.tape.columns
-        found = {symbol: closes.item(columns[symbol]) for symbol in symbols if symbol in columns}
-        return {symbol: close for symbol, close in found.items() if not math.isnan(close)}
+        return self._by_symbol(self.prices.close[self._finished_row(day)], symbols)
+
+    def marks(self, row: int, is_open: bool) -> list[float]:
+        """Each column's latest price, during that session or after it."""
+        if self._marks is None or self._marks[0] != row or self._marks[1] != is_open:
+            latest = self.prices.last_close[row]
+            if is_open:
+                traded = self.prices.traded[row]
+                latest = np.where(np.isnan(traded), self.prices.last_close[row - 1], traded)
+            self._marks = (row, is_open, latest.tolist())
+        return self._marks[2]
 
     def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
-        tape, (last, is_open) = self.tape, self.locate(self.clock.now())
-        if (column := tape.columns.get(symbol)) is None:
+        simulated, (last, is_open) = self.prices, self.locate(self.clock.now())
+        if (column := simulated.columns.get(symbol)) is None:
             return []
         bars = (
-            RawBar(tape.days[row], tape.traded.item(row, column), tape.close.item(row, column))
-            for row in range(max(tape.row(start), 0), last if is_open else last + 1)
-            if not math.isnan(tape.history.close.item(row, column))
+            RawBar(
+                simulated.days[row],
+                simulated.traded.item(row, column),
+                simulated.close.item(row, column),
+            )
+            for row in range(max(simulated.row(start), 0), last if is_open else last + 1)
+            if not math.isnan(simulated.history.printed.item(row, column))
         )
         return [bar for bar in bars if bar.day >= start]
 
     def benchmark_return(self, day: date) -> float | None:
-        value = self.tape.benchmark_returns.item(self._finished_row(day))
+        value = self.prices.benchmark_returns.item(self._finished_row(day))
         return None if math.isnan(value) else value
 
     def actions(self, symbols: Collection[str], start: date, end: date) -> list[CorporateAction]:
@@ -68,20 +100,35 @@ class SimulatedMarket:
         end = min(end, exchange_date(self.clock.now()))
         return [
             action
-            for symbol in symbols
-            for action in self.tape.actions.get(symbol, ())
+            for symbol in sorted(self.prices.actions.keys() & symbols)
+            for action in self.prices.actions[symbol]
             if start <= action.day <= end
         ]
 
     def locate(self, now: datetime) -> tuple[int, bool]:
         """The row of the last session that has opened, and whether it is still open."""
-        row = self.tape.row(exchange_date(now))
-        if row >= 0 and now < self.tape.sessions[row].open:
-            row -= 1
-        return row, row >= 0 and now < self.tape.sessions[row].close
+        if self._located is None or self._located[0] != now:
+            row = self.prices.row(exchange_date(now))
+            if row >= 0 and now < self.prices.sessions[row].open:
+                row -= 1
+            self._located = (now, row, row >= 0 and now < self.prices.sessions[row].close)
+            self._quotes = {}
+        _, row, is_open = self._located
+        return row, is_open
+
+    def _by_symbol(self, row: Floats, symbols: Collection[str]) -> dict[str, float]:
+        columns, price = self.prices.columns, row.item
+        return {s: found for s in symbols if s in columns and (found := price(columns[s])) > 0}
 
     def _finished_row(self, day: date) -> int:
-        row = self.tape.row(day)
-        if self.clock.now() < self.tape.sessions[row].close:
+        row = self.prices.row(day)
+        if self.clock.now() < self.prices.sessions[row].close:
             raise LookupError(f"the close of {day} is not known yet")
         return row
+
+
+def _sides(price: Any, cost: float) -> tuple[Any, Any]:
+    """The bid and the ask, to a millionth, for one price or an array of them."""
+    return (price - price * cost + 5e-7) * 1e6 // 1 / 1e6, (
+        price + price * cost + 5e-7
+    ) * 1e6 // 1 / 1e6

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bot.brokers.simulated.scenario import Scenario
+from bot.research.scenario import Scenario
 from bot.research.sweep.grid import Trial
 from bot.research.sweep.verdict import LEVEL, Earlier, judge
 from bot.research.sweep.workers import Track
@@ -30,7 +30,7 @@ def find(
     numbers = list(tracks)
     # Every track ends on the last day. The longest warm-up sets the first.
     count = min(len(track.returns) for track in tracks.values())
-    days = scenario.tape.days[-count:]
+    days = scenario.prices.days[-count:]
     returns = np.column_stack([track.returns[-count:] for track in tracks.values()])
     costs = np.column_stack([track.closing_cost[-count:] for track in tracks.values()])
     verdict = judge(returns, costs, periods, earlier)

@@ -8,11 +8,11 @@ import numpy as np
 import tomli_w
 from filelock import FileLock, Timeout
 
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.config import public_values
 from bot.core.errors import InputError
 from bot.core.settings import Settings
 from bot.research.output import check_writable
+from bot.research.scenario import Scenario
 from bot.research.sweep.grid import UNUSED_IN_REPLAY
 from bot.research.sweep.keys import scenario_key, settings_part
 from bot.research.sweep.verdict import Earlier

@@ -5,11 +5,11 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from bot.brokers.simulated.scenario import unattended
 from bot.core.config import changed, known_name, parse_assignments
 from bot.core.errors import InputError
 from bot.core.settings import Settings
-from bot.strategy.rules import fresh_rules, rule_class
+from bot.research.scenario import unattended
+from bot.strategy.user_rules import fresh_rules, rule_class
 
 MAX_TRIALS = 10_000
 UNUSED_IN_REPLAY = ("alpaca", "alerts", "dashboard", "backups")

@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 import bot
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.settings import Settings
+from bot.research.scenario import Scenario
 from bot.research.sweep.grid import UNUSED_IN_REPLAY
-from bot.strategy.rules import loaded_rule
+from bot.strategy.user_rules import loaded_rule
 
 
 def _digest(*parts: bytes) -> str:
@@ -33,10 +33,10 @@ def settings_part(key: str) -> str:
 
 
 def scenario_key(scenario: Scenario) -> str:
-    tape = scenario.tape
-    frame = json.dumps((scenario.start, tape.days, list(tape.columns)), default=str)
+    simulated = scenario.prices
+    frame = json.dumps((scenario.start, simulated.days, list(simulated.columns)), default=str)
     digest = hashlib.sha256(frame.encode())
-    members = vars(tape.membership).values() if tape.membership else ()
-    for array in (tape.close, tape.traded, tape.history.volume, *members):
+    members = vars(simulated.membership).values() if simulated.membership else ()
+    for array in (simulated.close, simulated.traded, simulated.history.volume, *members):
         digest.update(array.tobytes())
     return digest.hexdigest()[:32]

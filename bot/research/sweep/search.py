@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.config import changed
 from bot.core.errors import InputError
 from bot.core.settings import Settings
 from bot.research.replay import Progress
+from bot.research.scenario import Scenario
 from bot.research.sweep import folder
 from bot.research.sweep.findings import find
 from bot.research.sweep.grid import Trial, overrides
 from bot.research.sweep.keys import trial_key
 from bot.research.sweep.verdict import MIN_PERIOD_DAYS
 from bot.research.sweep.workers import Track, run_trials
-from bot.strategy.rules import fresh_rules
 from bot.strategy.strategy import days_needed
+from bot.strategy.user_rules import fresh_rules
 from bot.views.sweep import Findings
 from bot.views.sweep_report import sweep_report
 from bot.views.tables import write_csv
@@ -77,10 +77,10 @@ def _fitted_to(scenario: Scenario, trial: Trial, periods: int) -> Trial:
     if trial.settings is None:
         return trial
     try:
-        first = scenario.first_day(days_needed(trial.settings.terms()))
+        first = scenario.first_day(days_needed(trial.settings.parameters))
     except InputError as error:
         return Trial(trial.values, None, str(error))
-    days = len(scenario.tape.days) - scenario.tape.row(first)
+    days = len(scenario.prices.days) - scenario.prices.row(first)
     if days < periods * MIN_PERIOD_DAYS:
         cause = f"{days} days to trade are too few for {periods} periods of {MIN_PERIOD_DAYS}"
         return Trial(trial.values, None, f"{cause}; give more history, or lower --periods")

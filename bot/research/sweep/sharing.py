@@ -1,17 +1,15 @@
 """Work that trials have in common, done once in each process."""
 
 import hashlib
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable
 from datetime import date
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
-from bot.core.decision import Choice, Decision
-from bot.core.pair import Pair, Reset, Screening
-from bot.core.settings import Settings, Terms
+from bot.core.pair import Reset, Screening
+from bot.core.settings import Settings
 from bot.market.history import History
 from bot.strategy.clusters import Clusters
-from bot.strategy.reading import Reading
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import Universe
 
@@ -74,13 +72,19 @@ class SharingStrategy(Strategy):
             _shelf(sweep_id, topic) for topic in topics(settings)
         )
 
-    def select(
-        self, history: History, candidates: Collection[str], day: date
-    ) -> tuple[Reset, Screening]:
+    def universe(self, history: History, candidates: Collection[str]) -> Universe:
+        universe = super().universe
+        return self._clusters.get(
+            history.days[-1],
+            lambda: universe(history, candidates),
+            lambda found: found.closes.nbytes,
+        )
+
+    def select(self, history: History, universe: Universe, day: date) -> tuple[Reset, Screening]:
         select = super().select
         reset = self._resets.get(
             day,
-            lambda: select(history, candidates, day)[0],
+            lambda: select(history, universe, day)[0],
             lambda reset: ENTRY_BYTES * (len(reset.pairs) + 5),
         )
         return reset, NO_SCREENING
@@ -92,21 +96,3 @@ class SharingStrategy(Strategy):
             lambda: group(universe),
             lambda clusters: ENTRY_BYTES + clusters.labels.nbytes + clusters.points.nbytes,
         )
-
-    def read(
-        self, history: History, pairs: Sequence[Pair], terms: Terms, days: int, rolling: bool
-    ) -> list[Reading | None]:
-        """Pair by pair, since trials watch the same pairs but hold different ones."""
-        morning = (history.days[-1], days, rolling, terms.costs.fill_bps)
-        kept = self._fits.items
-        missing = [pair for pair in dict.fromkeys(pairs) if (morning, pair) not in kept]
-        readings = super().read(history, missing, terms, days, rolling) if missing else []
-        fresh = dict(zip(missing, readings, strict=True))
-        for pair, reading in fresh.items():
-            self._fits.keep((morning, pair), reading, 3 * ENTRY_BYTES + 8 * days)
-        return [fresh[pair] if fresh and pair in fresh else kept[morning, pair] for pair in pairs]
-
-    def decide(self, *arguments: Any) -> list[Decision]:
-        """Without the decisions that lead to nothing: like a screening, they are for a reader."""
-        idle = (Choice.WAIT, Choice.SKIP)
-        return [decision for decision in super().decide(*arguments) if decision.choice not in idle]

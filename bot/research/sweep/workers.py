@@ -17,14 +17,14 @@ from typing import NamedTuple, cast
 
 import joblib
 
-from bot.brokers.simulated.scenario import Scenario
 from bot.core.errors import InputError, PairsbotError
 from bot.core.settings import Settings
 from bot.research.replay import simulate
+from bot.research.scenario import Scenario
 from bot.research.sweep.keys import trial_key
 from bot.research.sweep.sharing import SharingStrategy, topics
 from bot.stats.arrays import Floats
-from bot.strategy.rules import fresh_rules
+from bot.strategy.user_rules import fresh_rules
 from bot.views.luck import coverage
 from bot.views.results import Results
 
@@ -66,7 +66,9 @@ def _run(scenario: Scenario, sweep_id: str, key: str, settings: Settings) -> Out
                 "the worker has other code or files than the sweep: pairsbot, the rule or the "
                 "sectors were edited, or differ there; start the sweep in a new process"
             )
-        results = Results(simulate(scenario, SharingStrategy(settings, sweep_id)).store)
+        results = Results(
+            simulate(scenario, SharingStrategy(settings, sweep_id), keeps_explanations=False).store
+        )
         days, summary = results.equity, results.summary
     except (Exception, SystemExit) as error:  # a user's rule may raise anything
         return key, str(error) if isinstance(error, PairsbotError) else repr(error)

@@ -2,7 +2,7 @@ from datetime import time
 
 import pytest
 
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.session import moment
 from bot.market.synthetic import synthetic_market
 from tests.support.fake_alpaca.server import fake_alpaca
@@ -18,14 +18,14 @@ def prices():
 @pytest.fixture
 def fake(prices):
     """A fake Alpaca at ten in the morning."""
-    tape = Tape(prices)
-    with fake_alpaca(tape, moment(tape.days[TODAY], time(10))) as fake:
+    simulated = SimulatedPrices(prices)
+    with fake_alpaca(simulated, moment(simulated.days[TODAY], time(10))) as fake:
         yield fake
 
 
 @pytest.fixture
 def today(fake):
-    return fake.broker.market.tape.days[TODAY]
+    return fake.broker.market.prices.days[TODAY]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from bot.brokers.alpaca import actions as actions_module
 from bot.core.broker import CorporateAction
 from tests.brokers.alpaca.conftest import TODAY
-from tests.support.desks import prices_of
+from tests.support.contexts import prices_of
 from tests.support.fake_alpaca.stories import pair_prices, story
 from tests.support.raw_market import LATE
 
@@ -14,8 +14,8 @@ WEEK = timedelta(days=7)
 
 def test_each_kind_of_record(fake, alpaca, today, monkeypatch):
     monkeypatch.setattr(actions_module, "RECORDS_A_PAGE", 4)
-    tape = fake.broker.market.tape
-    day, paid = tape.days[TODAY - 2], {"process_date": str(today + 5 * WEEK)}
+    simulated = fake.broker.market.prices
+    day, paid = simulated.days[TODAY - 2], {"process_date": str(today + 5 * WEEK)}
     on = {"process_date": str(day)}
     ex, effective = on | {"ex_date": str(day)}, on | {"effective_date": str(day)}
     bought = effective | {"acquirer_symbol": "ZZAL", "acquirer_rate": 1, "acquiree_rate": 2}
@@ -45,8 +45,8 @@ def test_each_kind_of_record(fake, alpaca, today, monkeypatch):
     }
     for kind, rows in records.items():
         fake.data.other_records[kind] = [row | {"id": f"{kind}{n}"} for n, row in enumerate(rows)]
-    eve, close = tape.close[TODAY - 3 : TODAY - 1, tape.columns["ZZAL"]]
-    assert alpaca.market.actions(tape.columns, today - WEEK, today) == [
+    eve, close = simulated.close[TODAY - 3 : TODAY - 1, simulated.columns["ZZAL"]]
+    assert alpaca.market.actions(simulated.columns, today - WEEK, today) == [
         CorporateAction("ZZAA", "dividend", day, cash=1.25),
         CorporateAction("ZZAB", "split", day, 1.5),
         CorporateAction("ZZAC", "rename", day, new_symbol="C"),
@@ -70,5 +70,5 @@ def test_bars_show_a_split_as_its_record_will(tmp_path, ratio, decimals):
     with story(tmp_path, prices_of(closes.round(2)), [split], delay=LATE) as told:
         told.fake.data.decimals = decimals
         for number, expected in [(1, []), (2, [split]), (3, [split]), (12, [split])]:
-            told.fake.clock.skip_to(told.fake.broker.market.tape.sessions[60 + number].open)
-            assert told.desk.market.actions(["AAA", "BBB"], day - WEEK, day + WEEK) == expected
+            told.fake.clock.skip_to(told.fake.broker.market.prices.sessions[60 + number].open)
+            assert told.context.market.actions(["AAA", "BBB"], day - WEEK, day + WEEK) == expected

@@ -145,13 +145,13 @@ def test_a_blocked_account_cannot_trade(fake, alpaca, changes):
 
 
 def test_the_calendar_has_half_days_daylight_saving_and_an_end(fake, alpaca):
-    tape, half_day = fake.broker.market.tape, date(2021, 11, 26)
-    tape.sessions[tape.row(half_day)] = Session.on(half_day, closes=time(13))
+    simulated, half_day = fake.broker.market.prices, date(2021, 11, 26)
+    simulated.sessions[simulated.row(half_day)] = Session.on(half_day, closes=time(13))
     assert alpaca.broker.next_session(half_day - timedelta(days=1)).close.hour == 18
     assert alpaca.broker.next_session(date(2022, 3, 10)).open.hour == 14
     assert alpaca.broker.next_session(date(2022, 3, 11)).open.hour == 13
     assert alpaca.broker.next_session(date(2021, 12, 31)).day == date(2022, 1, 3)
-    assert alpaca.broker.next_session(tape.days[-1]) is None
+    assert alpaca.broker.next_session(simulated.days[-1]) is None
 
 
 def test_the_calendar_learns_of_a_closure_and_outlasts_an_outage(fake, alpaca, today):

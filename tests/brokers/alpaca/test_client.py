@@ -10,13 +10,13 @@ import pytest
 
 from bot.brokers.alpaca import clock as clock_module
 from bot.brokers.alpaca.client import DATA_HOST, PAPER_HOST, addresses
-from bot.brokers.alpaca.desk import connect, source
+from bot.brokers.alpaca.context import connect, source
 from bot.brokers.alpaca.keys import KEY_ID, SECRET_KEY, read_keys
 from bot.core.config import as_settings
 from bot.core.errors import InputError, PairsbotError, Unavailable
-from bot.core.settings import AlpacaSettings
+from bot.core.sections import AlpacaSettings
+from bot.engine.startup import start
 from bot.store.store import memory_store
-from bot.trading.startup import start
 from tests.support.fake_alpaca.faults import FAILURES
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.fake_alpaca.stories import ticket
@@ -61,7 +61,7 @@ def test_a_loopback_address_serves_both_hosts(host, ending):
 
 
 def test_no_redirect_or_proxy_carries_the_keys_elsewhere(fake, tmp_path, monkeypatch):
-    with fake_alpaca(fake.broker.market.tape, fake.clock.now()) as elsewhere:
+    with fake_alpaca(fake.broker.market.prices, fake.clock.now()) as elsewhere:
         for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
             monkeypatch.setenv(name, elsewhere.url)
         for name in ("no_proxy", "NO_PROXY"):
@@ -114,10 +114,10 @@ def test_wrong_keys_are_the_users_to_fix_on_both_hosts(fake, alpaca):
 
 def test_another_accounts_keys_stop_the_start(fake, tmp_path):
     settings, store = as_settings({}), memory_store()
-    start(fake.desk(settings, store, tmp_path), "paper", source(settings))
+    start(fake.context(settings, store, tmp_path), "paper", source(settings))
     fake.trading.account_fields["id"] = "a-new-paper-account"
     with pytest.raises(InputError, match="keys are for a-new-paper-account"):
-        start(fake.desk(settings, store, tmp_path), "paper", source(settings))
+        start(fake.context(settings, store, tmp_path), "paper", source(settings))
     assert not fake.requests("POST .*")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from bot.brokers.alpaca import bars, batches
 from bot.brokers.alpaca.universe import shortable_stocks
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.broker import CorporateAction
 from bot.core.config import as_settings
 from bot.core.errors import InputError, Unavailable
@@ -38,28 +38,33 @@ def test_history_is_a_replays_across_pages_gaps_and_holidays(prices, tmp_path, m
     monkeypatch.setattr(bars, "BARS_A_PAGE", 700)
     close, opens, volume = (f.drop(f.index[200]) for f in vars(prices).values())
     close.iloc[250], close.iloc[:120, 1], volume.iloc[260, 2] = np.nan, np.nan, 0
-    tape = Tape(Prices(close, opens, volume))
-    day = tape.days[TODAY]
-    with fake_alpaca(tape, moment(day, time(14))) as fake:
-        history = fake.connect(tmp_path).market.history([*tape.columns, "NOPE"], day, 252)
-    assert list(history.columns) == list(tape.columns)
-    assert_same(history, tape.history.before(day, 252))
+    simulated = SimulatedPrices(Prices(close, opens, volume))
+    day = simulated.days[TODAY]
+    with fake_alpaca(simulated, moment(day, time(14))) as fake:
+        history = fake.connect(tmp_path).market.history([*simulated.columns, "NOPE"], day, 252)
+    assert list(history.columns) == list(simulated.columns)
+    assert_same(history, simulated.history.before(day, 252))
     np.testing.assert_array_equal(history.volume[-1], volume.iloc[TODAY - 1])
 
 
 @pytest.mark.parametrize("closes", [time(13), time(16)])
 def test_a_bar_counts_only_once_it_is_final(fake, alpaca, today, closes):
-    tape = fake.broker.market.tape
-    session = tape.sessions[TODAY] = Session.on(today, closes=closes)
+    simulated = fake.broker.market.prices
+    session = simulated.sessions[TODAY] = Session.on(today, closes=closes)
     for minutes in (-60, 15):
         fake.clock.skip_to(session.close + timedelta(minutes=minutes))
-        assert alpaca.market.history(["ZZAA"], today + DAY, 5).days == tape.days[TODAY - 5 : TODAY]
+        assert (
+            alpaca.market.history(["ZZAA"], today + DAY, 5).days
+            == simulated.days[TODAY - 5 : TODAY]
+        )
         with pytest.raises(Unavailable, match="not final"):
             alpaca.market.closes(["ZZAA"], today)
     fake.clock.sleep(60)
     assert alpaca.market.history(["ZZAA"], today + DAY, 5).days[-1] == today
-    assert alpaca.market.closes(["ZZAA", "NOPE"], today) == {"ZZAA": tape.close[TODAY, 0]}
-    assert alpaca.market.benchmark_return(today) == pytest.approx(tape.benchmark_returns[TODAY])
+    assert alpaca.market.closes(["ZZAA", "NOPE"], today) == {"ZZAA": simulated.close[TODAY, 0]}
+    assert alpaca.market.benchmark_return(today) == pytest.approx(
+        simulated.benchmark_returns[TODAY]
+    )
 
 
 def test_bad_symbols_spoil_no_batch(fake, alpaca, today):
@@ -84,7 +89,7 @@ def test_paging_that_never_ends_is_cut_off(fake, alpaca, today):
 
 
 def test_quotes_keep_their_faults_for_the_engine_to_judge(fake, alpaca):
-    symbols, now = list(fake.broker.market.tape.columns), fake.clock.now()
+    symbols, now = list(fake.broker.market.prices.columns), fake.clock.now()
     true = fake.broker.market.quotes(symbols)
     assert alpaca.market.quotes(symbols) == true
     fake.faults.bad_quote = 1.0
@@ -122,7 +127,7 @@ def test_a_retry_goes_on_where_an_outage_stopped(fake, alpaca, today, monkeypatc
 )
 def test_history_rewritten_within_the_day_is_not_served(fake, alpaca, today, tmp_path, terms):
     before = alpaca.market.history(["ZZAA", "ZZAB"], today, 252)
-    fake.broker.market.tape.actions["ZZAA"] = [CorporateAction("ZZAA", day=today, **terms)]
+    fake.broker.market.prices.actions["ZZAA"] = [CorporateAction("ZZAA", day=today, **terms)]
     after = alpaca.market.history(["ZZAA", "ZZAB"], today, 252)
     assert long_requests(fake) == ["ZZAA,ZZAB", "ZZAA"]
     assert (after.close[:, 0] < before.close[:, 0]).all()

@@ -4,15 +4,15 @@ from datetime import time
 
 import pytest
 
-from bot.brokers.alpaca.desk import source
-from bot.brokers.simulated.scenario import unattended
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.alpaca.context import source
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
 from bot.core.session import moment
 from bot.market.prices import Prices
 from bot.market.readers import load_prices
 from bot.market.synthetic import synthetic_market
 from bot.research.replay import replay
+from bot.research.scenario import unattended
 from bot.service.daemon import Daemon
 from bot.store.store import own
 from bot.views.results import Results
@@ -20,12 +20,12 @@ from tests.support.fake_alpaca.server import fake_alpaca
 
 
 def assert_parity(prices, folder, values):
-    settings, tape = unattended(as_settings(values)), Tape(prices)
+    settings, simulated = unattended(as_settings(values)), SimulatedPrices(prices)
     expected = replay(prices, settings)
-    now = moment(tape.days[settings.selection.formation_days], time(6))
-    with fake_alpaca(tape, now, settings) as fake, own(folder) as store:
-        daemon = Daemon(fake.desk(settings, store, folder), folder, "paper", source(settings))
-        for _ in range(10 * len(tape.days)):
+    now = moment(simulated.days[settings.selection.formation_days], time(6))
+    with fake_alpaca(simulated, now, settings) as fake, own(folder) as store:
+        daemon = Daemon(fake.context(settings, store, folder), folder, "paper", source(settings))
+        for _ in range(10 * len(simulated.days)):
             daemon.tick()
         assert daemon.upcoming is None and daemon.health().problem is None
         found = Results(store)

@@ -11,8 +11,8 @@ from bot.core.errors import Refused, Unavailable
 from bot.core.order import Intent
 from bot.core.session import moment
 from bot.core.trade import Stage
-from bot.trading.reconcile import reconcile
-from tests.support.desks import flat, prices_of, stretched
+from bot.execution.reconcile import reconcile
+from tests.support.contexts import flat, prices_of, stretched
 from tests.support.fake_alpaca.faults import HANG
 from tests.support.fake_alpaca.stories import day_of, pair_prices, story, ticket
 from tests.support.fake_alpaca.trading import asset_row
@@ -95,8 +95,8 @@ def test_06_a_pending_cancel_holds_the_symbol_and_alerts(told):
 def test_07_positions_that_lag_are_read_again_before_a_mismatch_is_believed(told):
     told.fake.faults.position_lag = timedelta(seconds=10)
     told.run_to(1, time(9, 35))
-    assert told.store.book.held() and told.desk.broker.positions() == {}
-    reconcile(told.desk)
+    assert told.store.book.held() and told.context.broker.positions() == {}
+    reconcile(told.context)
     assert not told.store.book.blocks() and not told.events("mismatch")
 
 
@@ -106,7 +106,7 @@ def test_08_new_values_and_broken_rows_do_not_spoil_the_asset_list(fake, alpaca,
         asset_row("PERP", **{"class": "crypto_perp"}),
         {"status": "active", "symbol": None},
     ]
-    assert alpaca.market.candidates(today) == ["NEWX", *fake.broker.market.tape.columns]
+    assert alpaca.market.candidates(today) == ["NEWX", *fake.broker.market.prices.columns]
 
 
 def test_09_an_account_needs_only_the_fields_in_use(told):
@@ -143,9 +143,9 @@ def test_12_history_is_adjusted_and_closes_are_not(tmp_path):
     prices, day = with_jump(2, 1 / 4)
     with story(tmp_path, prices, [CorporateAction("AAA", "split", day, 4)]) as told:
         told.fake.clock.skip_to(moment(told.days[4]))
-        closes = told.desk.market.history(["AAA"], told.days[4], 4).close
+        closes = told.context.market.history(["AAA"], told.days[4], 4).close
         assert closes.min() == pytest.approx(closes.max())
-        assert told.desk.market.closes(["AAA"], told.days[1]) == {"AAA": 4 * closes.item(0)}
+        assert told.context.market.closes(["AAA"], told.days[1]) == {"AAA": 4 * closes.item(0)}
 
 
 def test_13_a_jump_that_alpaca_failed_to_adjust_opens_no_trade(tmp_path):

@@ -77,8 +77,8 @@ CALLS = {
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("rounds", [60, pytest.param(500, marks=pytest.mark.slow)])
 def test_spoiled_replies(fake, alpaca, today, tmp_path, monkeypatch, call, rounds):
-    fake.broker.market.tape.actions["ZZAA"] = [CorporateAction("ZZAA", "split", today, 2.0)]
-    fake.broker.market.tape.actions["ZZAB"] = [
+    fake.broker.market.prices.actions["ZZAA"] = [CorporateAction("ZZAA", "split", today, 2.0)]
+    fake.broker.market.prices.actions["ZZAB"] = [
         CorporateAction("ZZAB", "dividend", today, cash=0.5),
         CorporateAction("ZZAB", "spin_off", today, cash=5.0, new_symbol="ZZAC"),
     ]

@@ -11,15 +11,15 @@ from statistics import median
 import pytest
 import structlog
 
-from bot.brokers.alpaca.desk import source
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.alpaca.context import source
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
 from bot.core.session import moment
+from bot.engine.engine import Engine
+from bot.engine.execute import preview
+from bot.engine.startup import start
 from bot.service.daemon import Daemon
 from bot.store.store import memory_store, own
-from bot.trading.engine import Engine
-from bot.trading.preview import preview
-from bot.trading.startup import start
 from tests.support.fake_alpaca.process import CHECKOUT, fake_process
 from tests.support.fake_alpaca.server import fake_alpaca
 
@@ -36,10 +36,10 @@ FRIDAY, SATURDAY, MONDAY = date(2022, 2, 25), date(2022, 2, 26), date(2022, 2, 2
 )
 def test_a_first_start_shows_the_pairs_at_once(prices, tmp_path, now, first_day):
     settings = as_settings({})
-    with fake_alpaca(Tape(prices), now) as fake:
-        desk = fake.desk(settings, memory_store(), tmp_path)
-        start(desk, "paper", source(settings))
-        found = preview(desk, Engine(desk).next().session)
+    with fake_alpaca(SimulatedPrices(prices), now) as fake:
+        context = fake.context(settings, memory_store(), tmp_path)
+        start(context, "paper", source(settings))
+        found = preview(context, Engine(context).next().session)
     assert found.day == first_day and fake.clock.now() == now
     assert len(found.decisions) >= 3 and all(math.isfinite(d.z) for d in found.decisions)
     assert not fake.requests("POST .*")
@@ -48,9 +48,12 @@ def test_a_first_start_shows_the_pairs_at_once(prices, tmp_path, now, first_day)
 def test_the_daemon_logs_the_pairs_when_first_started_late_in_a_session(prices, tmp_path):
     settings, captured = as_settings({}), structlog.testing.LogCapture()
     log = structlog.wrap_logger(None, processors=[captured])
-    with fake_alpaca(Tape(prices), moment(FRIDAY, time(14))) as fake, own(tmp_path) as store:
+    with (
+        fake_alpaca(SimulatedPrices(prices), moment(FRIDAY, time(14))) as fake,
+        own(tmp_path) as store,
+    ):
         Daemon(
-            fake.desk(settings, store, tmp_path, log), tmp_path, "paper", source(settings)
+            fake.context(settings, store, tmp_path, log), tmp_path, "paper", source(settings)
         ).tick()
         decided = {d.pair: round(d.z, 2) for d in store.plans.decisions(FRIDAY)}
     logged = {entry["pair"]: entry["z"] for entry in captured.entries if "z" in entry}

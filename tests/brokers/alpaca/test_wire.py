@@ -57,9 +57,9 @@ def test_every_route_keeps_to_the_specification(shared, fake, alpaca, today, tmp
     )
     exchanges = []
     fake.observers.append(lambda *exchange: exchanges.append(exchange))
-    tape, (_, market, broker) = fake.broker.market.tape, alpaca
-    day = tape.days[TODAY - 1]
-    tape.actions["ZZAD"] = [
+    simulated, (_, market, broker) = fake.broker.market.prices, alpaca
+    day = simulated.days[TODAY - 1]
+    simulated.actions["ZZAD"] = [
         CorporateAction("ZZAD", "dividend", day, cash=0.5),
         CorporateAction("ZZAD", "split", day, 2.0),
         CorporateAction("ZZAD", "split", today, 0.1),

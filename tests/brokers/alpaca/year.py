@@ -14,7 +14,7 @@ from unittest.mock import patch
 import psutil
 import requests
 
-from bot.brokers.alpaca.desk import alpaca_desk, source
+from bot.brokers.alpaca.context import alpaca_context, source
 from bot.core.config import load_settings
 from bot.core.records import Job
 from bot.research.replay import SILENT
@@ -51,8 +51,8 @@ def main(folder, start, sessions):
         jobs.append((name, len(sent) - count, seconds, time.process_time() - cpu))
 
     with own(folder) as store, patch.object(requests.Session, "send", counted):
-        desk = alpaca_desk(settings, store, folder, SILENT, _NoSkipping(clock))
-        daemon = Daemon(desk, folder, "paper", source(settings))
+        context = alpaca_context(settings, store, folder, SILENT, _NoSkipping(clock))
+        daemon = Daemon(context, folder, "paper", source(settings))
         measure("first_start", daemon.tick)
         ahead = store.plans.preview()  # none if the start came late in a session, and decided it
         watched = ahead.decisions if ahead else store.plans.decisions(daemon.upcoming.session.day)

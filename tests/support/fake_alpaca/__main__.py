@@ -15,7 +15,7 @@ import time
 from datetime import timedelta
 
 from bot.brokers.simulated.clock import FastClock
-from bot.brokers.simulated.tape import Tape
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.market.synthetic import synthetic_market
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.fake_alpaca.trading import asset_row
@@ -55,8 +55,8 @@ def main():
     parser.add_argument("--assets", type=int, default=0, help="fill the asset list up to this")
     options = parser.parse_args()
     prices = synthetic_market(options.seed, options.stocks, options.days, options.stocks // 10)
-    tape, clock = Tape(prices.prices), RunningClock(options.at, options.speed)
-    fake = fake_alpaca(tape, options.at, clock=clock, port=options.port)
+    simulated, clock = SimulatedPrices(prices.prices), RunningClock(options.at, options.speed)
+    fake = fake_alpaca(simulated, options.at, clock=clock, port=options.port)
     names = map("".join, itertools.product(string.ascii_uppercase, repeat=4))
     fillers = zip(range(options.assets - options.stocks - 1), names, itertools.cycle(NOT_FOR_PAIRS))
     fake.trading.other_assets += [asset_row(symbol, **kind) for _, symbol, kind in fillers]

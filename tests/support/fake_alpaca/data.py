@@ -1,6 +1,6 @@
-"""The data host: the tape as Alpaca would show it at the clock's time.
+"""The data host: the simulated as Alpaca would show it at the clock's time.
 
-The tape holds prices as they traded. Adjusted bars are worked out from its actions up to today,
+The simulated holds prices as they traded. Adjusted bars are worked out from its actions up to today,
 so each ex-date rewrites them. Numbers keep their full precision unless `decimals` is set.
 """
 
@@ -25,16 +25,16 @@ KINDS = {"split": "split", "dividend": "dividend", "spin-off": "spin_off"}
 class Data:
     def __init__(self, market, faults):
         self.market, self.faults = market, faults
-        self.tape, self.clock = market.tape, market.clock
+        self.prices, self.clock = market.prices, market.clock
         self.plan = "free"  # or "paid", or "iex_only"
         self.decimals = None
         self.never_adjusted = set()  # symbols whose factors Alpaca has missed
         self.other_records = defaultdict(list)  # kind -> rows, served as they are
         self.false_factors = defaultdict(list)  # symbol -> actions that only adjusted bars have
         self._claims = []  # (the day from which it is listed, kind, row)
-        self._midnights = [moment(day) for day in self.tape.days]
+        self._midnights = [moment(day) for day in self.prices.days]
         self._stamps = [f"{at:%Y-%m-%dT%H:%M:%SZ}" for at in self._midnights]
-        self._benchmark = 100 * np.cumprod(1 + np.nan_to_num(self.tape.benchmark_returns))
+        self._benchmark = 100 * np.cumprod(1 + np.nan_to_num(self.prices.benchmark_returns))
 
     def claim(self, action, rewrites_bars=False, listed_from=date.min, **changes):
         """List a record that raw prices and the account know nothing of."""
@@ -106,9 +106,12 @@ class Data:
             raise Error(403, "subscription does not permit querying recent SIP data", 42210000)
 
     def _bars(self, symbol, rows, kinds):
-        tape, column = self.tape, self.tape.columns.get(symbol)
+        simulated, column = self.prices, self.prices.columns.get(symbol)
         if column is not None:
-            table = [part[rows, column] for part in (tape.traded, tape.close, tape.history.volume)]
+            table = [
+                part[rows, column]
+                for part in (simulated.traded, simulated.close, simulated.history.volume)
+            ]
         elif symbol == BENCHMARK:
             table = [self._benchmark[rows]] * 3
         else:
@@ -135,10 +138,10 @@ class Data:
         ]
 
     def _adjust(self, symbol, table, first_row, kinds):
-        tape, today = self.tape, exchange_date(self.clock.now())
-        true = () if symbol in self.never_adjusted else tape.actions.get(symbol, ())
+        simulated, today = self.prices, exchange_date(self.clock.now())
+        true = () if symbol in self.never_adjusted else simulated.actions.get(symbol, ())
         for action in (*true, *self.false_factors.get(symbol, ())):
-            row = tape.row(action.day)
+            row = simulated.row(action.day)
             if action.kind not in kinds or action.day > today or row <= first_row:
                 continue
             before = table[:, : row - first_row]
@@ -146,10 +149,12 @@ class Data:
                 before[:2] /= action.ratio
                 before[2] *= action.ratio
             else:
-                before[:2] *= 1 - action.cash / tape.last_close[row - 1, tape.columns[symbol]]
+                before[:2] *= (
+                    1 - action.cash / simulated.last_close[row - 1, simulated.columns[symbol]]
+                )
 
     def _snapshot(self, quote):
-        bid, ask, quoted = quote[:3]
+        bid, ask, quoted = quote.bid, quote.ask, quote.quoted
         match self.faults.draw(self.faults.bad_quote, BAD_QUOTES):
             case "zero":
                 bid = ask = 0

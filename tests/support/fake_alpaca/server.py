@@ -1,7 +1,7 @@
 """The server: keys, limits, faults and routing.
 
-with fake_alpaca(Tape(prices), now, settings) as fake:
-    desk = fake.desk(settings, store, folder)     # the real client, on the fake's clock
+with fake_alpaca(SimulatedPrices(prices), now, settings) as fake:
+    context = fake.context(settings, store, folder)     # the real client, on the fake's clock
     fake.script("POST /v2/orders", "504", after=True)
     ...
     fake.broker.positions(), fake.log
@@ -21,7 +21,7 @@ from urllib.parse import parse_qsl, unquote
 
 import structlog
 
-from bot.brokers.alpaca.desk import alpaca_desk, connect
+from bot.brokers.alpaca.context import alpaca_context, connect
 from bot.brokers.simulated.account import SimulatedAccount
 from bot.brokers.simulated.broker import SimulatedBroker
 from bot.brokers.simulated.clock import FastClock
@@ -47,11 +47,11 @@ MINUTE = timedelta(minutes=1)
 SILENT = structlog.wrap_logger(structlog.ReturnLogger(), processors=[lambda *event: event[2]])
 
 
-def fake_alpaca(tape, now, settings=None, faults=None, http_faults=None, clock=None, port=0):
+def fake_alpaca(simulated, now, settings=None, faults=None, http_faults=None, clock=None, port=0):
     """A fake on a new account. `faults` are the simulated broker's."""
     settings = settings or Settings()
     costs = settings.costs.model_copy(update={"borrow_rate": 0.0})  # paper charges none
-    market = SimulatedMarket(tape, clock or FastClock(now), costs)
+    market = SimulatedMarket(simulated, clock or FastClock(now), costs)
     broker = SimulatedBroker(market, SimulatedAccount(money(settings.account.cash)), faults)
     return FakeAlpaca(broker, http_faults, port)
 
@@ -96,12 +96,12 @@ class FakeAlpaca:
     def settings(self, settings=None):
         return changed(settings or Settings(), {"alpaca.url": self.url})
 
-    def desk(self, settings, store, folder, log=SILENT):
+    def context(self, settings, store, folder, log=SILENT):
         with patch.dict(os.environ, KEYS):
-            return alpaca_desk(self.settings(settings), store, folder, log, self.clock)
+            return alpaca_context(self.settings(settings), store, folder, log, self.clock)
 
     def connect(self, folder, settings=None):
-        """The real client's clock, market and broker, with no desk."""
+        """The real client's clock, market and broker, with no context."""
         with patch.dict(os.environ, KEYS):
             return connect(self.settings(settings), folder, self.clock)
 

@@ -6,23 +6,23 @@ from datetime import time, timedelta
 from bot.core.config import as_settings
 from bot.core.order import Intent, Ticket
 from bot.core.session import moment
+from bot.engine.engine import Engine
+from bot.engine.startup import start
 from bot.store.store import memory_store
-from bot.trading.engine import Engine
-from bot.trading.startup import start
-from tests.support.desks import SCRIPTED, WARM_UP, events, flat, prices_of, stretched
+from tests.support.contexts import SCRIPTED, WARM_UP, events, flat, prices_of, stretched
 from tests.support.raw_market import raw_alpaca
 
 
 class Story:
-    def __init__(self, fake, desk):
-        self.fake, self.desk, self.store = fake, desk, desk.store
-        self.days = fake.broker.market.tape.days[desk.strategy.warm_up :]
+    def __init__(self, fake, context):
+        self.fake, self.context, self.store = fake, context, context.store
+        self.days = fake.broker.market.prices.days[context.strategy.warm_up :]
 
     def run_to(self, number, hour=time(23)):
         """Run everything up to that New York time on a trading day; 0 is the first."""
         end = moment(self.days[number], hour)
-        Engine(self.desk).run_until(end + timedelta(microseconds=1))
-        self.desk.clock.skip_to(end)
+        Engine(self.context).run_until(end + timedelta(microseconds=1))
+        self.context.clock.skip_to(end)
         return self
 
     @property
@@ -31,7 +31,7 @@ class Story:
         return trade
 
     def events(self, kind):
-        return events(self.desk, kind)
+        return events(self.context, kind)
 
     def sent(self):
         return [request.body for request in self.fake.requests("POST /v2/orders")]
@@ -48,13 +48,13 @@ def day_of(prices, number):
 
 @contextmanager
 def story(folder, prices, actions=(), settings=None, **options):
-    """A started desk, at midnight before its first trading day. `options` are `raw_alpaca`'s."""
+    """A started context, at midnight before its first trading day. `options` are `raw_alpaca`'s."""
     settings = as_settings({**SCRIPTED, "selection.pairs": ["AAA/BBB"], **(settings or {})})
     now = moment(prices.close.index[settings.selection.formation_days].date())
     with raw_alpaca(prices, actions, now, settings, **options) as fake:
-        desk = fake.desk(settings, memory_store(), folder)
-        start(desk, "paper", {})
-        yield Story(fake, desk)
+        context = fake.context(settings, memory_store(), folder)
+        start(context, "paper", {})
+        yield Story(fake, context)
 
 
 def ticket(fake, order_id="pairsbot-1", symbol="ZZAA", shares=10, fills=True):

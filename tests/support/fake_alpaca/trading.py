@@ -45,7 +45,7 @@ def asset_row(symbol, name=None, exchange="NYSE", tradable=True, shortable=True,
 class Trading:
     def __init__(self, broker, faults):
         self.broker, self.faults = broker, faults
-        self.tape, self.clock = broker.market.tape, broker.market.clock
+        self.prices, self.clock = broker.market.prices, broker.market.clock
         self.account_fields = {}  # in place of the usual ones, such as "id" or "shorting_enabled"
         self.other_assets = [asset_row(BENCHMARK, "SPDR S&P 500 ETF Trust", "ARCA")]
         self.activities = []  # rows, oldest first
@@ -70,7 +70,7 @@ class Trading:
         } | self.account_fields
 
     def time(self, _):
-        now, sessions = self.clock.now(), self.tape.sessions
+        now, sessions = self.clock.now(), self.prices.sessions
         row, is_open = self.broker.market.locate(now)
         coming = sessions[min(row + 1, len(sessions) - 1)]
         times = (now, coming.open, (sessions[row] if is_open else coming).close)
@@ -81,7 +81,7 @@ class Trading:
     def calendar(self, request):
         first = date.fromisoformat(request.query.get("start", "1970-01-01"))
         last = date.fromisoformat(request.query.get("end", "2029-12-31"))
-        days = self.tape.days
+        days = self.prices.days
         return [
             {
                 "date": str(session.day),
@@ -91,16 +91,19 @@ class Trading:
                 "session_close": "2000",
                 "settlement_date": str(session.day + timedelta(days=1)),
             }
-            for session in self.tape.sessions[bisect_left(days, first) : bisect_right(days, last)]
+            for session in self.prices.sessions[bisect_left(days, first) : bisect_right(days, last)]
         ]
 
     def assets(self, request):
-        others = (row for row in self.other_assets if row.get("symbol") not in self.tape.columns)
-        rows, status = [*map(self._asset, self.tape.columns), *others], request.query.get("status")
+        others = (row for row in self.other_assets if row.get("symbol") not in self.prices.columns)
+        rows, status = (
+            [*map(self._asset, self.prices.columns), *others],
+            request.query.get("status"),
+        )
         return [row for row in rows if status in (None, row.get("status"))]
 
     def asset(self, _, symbol):
-        if symbol in self.tape.columns:
+        if symbol in self.prices.columns:
             return self._asset(symbol)
         for row in self.other_assets:
             if row["symbol"] == symbol:
@@ -208,7 +211,8 @@ class Trading:
         return reversed(self.broker.records.reports.values())
 
     def _asset(self, symbol):
-        tradable, shortable = self.broker.asset(symbol)
+        asset = self.broker.asset(symbol)
+        tradable, shortable = asset.tradable, asset.shortable
         status = "active" if tradable else "inactive"
         return asset_row(symbol, tradable=tradable, shortable=shortable, status=status)
 

@@ -1,0 +1,186 @@
+"""After the open: the morning's signals through the portfolio, into share targets.
+
+Every size and deadline is committed here, so a restart decides nothing anew.
+"""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+
+from bot.core.broker import Account, Asset
+from bot.core.decision import Choice, Decisions
+from bot.core.money import dollars
+from bot.core.outlook import Conditions, Funds, Outlook, Signals
+from bot.core.prints import ABSURD_RATIO, is_jump
+from bot.core.reasons import RESTING_EXITS, STOPS, Reason
+from bot.core.records import Job, Outcome, Run, Step
+from bot.core.session import Session
+from bot.engine.agenda import EXECUTE_AFTER_OPEN
+from bot.engine.bookkeeping import follow_actions, fresh_prices, read_account
+from bot.engine.context import Context
+from bot.engine.prepare import decide
+from bot.execution.notifier import AT_ONCE, GRACE
+from bot.portfolio.targets import Targets, choose_targets
+from bot.store.store import Store
+
+# If these keep every entry out, the operator has something to put right.
+OUT_OF_ORDER = frozenset({Reason.NO_QUOTE, Reason.BUYING_POWER})
+# So do these, unless they only pick among the trades of a book that has some.
+NOTHING_FITS = frozenset({Reason.UNMATCHED, Reason.NOT_SHORTABLE, Reason.NOT_TRADABLE})
+
+
+def execute(context: Context, session: Session) -> None:
+    store, day = context.store, session.day
+    outlook = store.plans.outlook()
+    assert outlook is not None  # prepare has stored it
+    signals, waiting = outlook.signals, outlook.waiting
+    if waiting and context.clock.now() >= _deadline(context, session):
+        store.journal.record(Run(day, Job.EXECUTE, Outcome.DONE, context.clock.now()))
+        return
+
+    conditions, holdings = _conditions(context, session, signals), store.holdings()
+    if outlook.is_executed:
+        holdings = holdings.replace(tried=store.book.entered_on(day))
+    targets = context.notifier.attempt(
+        Step.PORTFOLIO, lambda: choose_targets(signals, holdings, conditions, context.settings)
+    ) or choose_targets(signals, holdings, conditions.replace(funds=None), context.settings)
+
+    with store.transaction():
+        if not waiting or waiting != targets.waiting:  # else this try has nothing new to go on
+            _commit(context, signals, targets)
+            store.plans.set_outlook(Outlook(signals, is_executed=True, waiting=targets.waiting))
+        _report_entries(context, targets)
+        outcome = Outcome.PARTIAL if targets.waiting else Outcome.DONE
+        store.journal.record(Run(day, Job.EXECUTE, outcome, context.clock.now()))
+    if any(
+        trade.exit_reason is Reason.CORPORATE_ACTION for trade in store.book.unsettled().values()
+    ):
+        # The first quotes may bear out a split that was waiting for them.
+        follow_actions(context, day)
+
+
+def preview(context: Context, session: Session) -> Outlook | None:
+    """Store what `plan` needs for that session, on the last closes. None once it is traded."""
+    store = context.store
+    outlook, runs = store.plans.outlook(), store.journal.runs(session.day)
+    if outlook is None or outlook.signals.day != session.day or Job.PREPARE not in runs:
+        outlook = Outlook(decide(context, session.day).signals)
+    if outlook.is_executed:
+        return None
+    signals, prices = outlook.signals, dict[str, float]()
+    for table in (signals.held, signals.watched):
+        for row in table.rows():
+            if row.close_y and row.close_x and row.reason is not Reason.STALE_PRICE:
+                prices |= {row.y: row.close_y, row.x: row.close_x}
+    now = max(context.clock.now(), session.open + EXECUTE_AFTER_OPEN)
+    conditions = Conditions(now, _deadline(context, session), prices)
+    outlook = outlook.replace(conditions=_with_account(context, signals, conditions))
+    store.plans.set_outlook(outlook)
+    return outlook
+
+
+def miss_day(context: Context, session: Session) -> None:
+    """A missed day is never traded afterwards, and its record says so."""
+    store = context.store
+    outlook = store.plans.outlook()
+    if outlook and outlook.signals.day == session.day:
+        if outlook.is_executed:
+            return
+        if Job.PREPARE in store.journal.runs(session.day):
+            conditions = Conditions(session.close, deadline=session.close)
+            held, watched, *_ = choose_targets(
+                outlook.signals, store.holdings(), conditions, context.settings
+            )
+            held.decide(held.chose(Choice.EXIT), Choice.HOLD, Reason.MISSED_DAY)
+            wanted = outlook.signals.watched.chose(Choice.ENTER) & watched.chose(Choice.SKIP)
+            watched.decide(wanted, Choice.SKIP, Reason.MISSED_DAY)
+            store.plans.add_decisions(outlook.signals, held, watched)
+        store.plans.set_outlook(outlook.replace(is_executed=True))
+    context.notifier.tell("notice", "missed", str(session.day), f"{session.day} was not traded")
+
+
+def _deadline(context: Context, session: Session) -> datetime:
+    return session.open + timedelta(minutes=context.settings.execution.entry_minutes)
+
+
+def _entry_symbols(watched: Decisions) -> set[str]:
+    rows = watched.chose(Choice.ENTER).nonzero()[0].tolist()
+    return {symbol for row in rows for symbol in watched.pairs[row].key}
+
+
+def _conditions(context: Context, session: Session, signals: Signals) -> Conditions:
+    """Quotes come last, so that they are fresh when the trades are sized."""
+    clock, notifier = context.clock, context.notifier
+    conditions = Conditions(clock.now(), _deadline(context, session))
+    entries = _entry_symbols(signals.watched)
+    if (entries or context.settings.sizing.equal_capital) and conditions.now < conditions.deadline:
+        context.reconciler.refresh()
+        if not notifier.is_failing(Step.RECONCILE):
+            conditions = _with_account(context, signals, conditions)
+    symbols: Collection[str] = entries.union(context.store.book.held())
+    prices = notifier.attempt(Step.QUOTES, lambda: fresh_prices(context.market, symbols)) or {}
+    funds = conditions.funds
+    if funds and _has_absurd_price(context.store, prices):  # so has the account's equity
+        funds = funds.replace(equity=_book_equity(context.store))
+    return conditions.replace(now=clock.now(), prices=prices, funds=funds)
+
+
+def _with_account(context: Context, signals: Signals, conditions: Conditions) -> Conditions:
+    if (account := read_account(context)) is None:
+        return conditions
+    symbols = _entry_symbols(signals.watched)
+    restricted: dict[str, Asset] | None = {}
+    if symbols:
+        restricted = context.notifier.attempt(
+            Step.ASSETS, lambda: context.broker.restricted(symbols)
+        )
+    if restricted is None:
+        return conditions
+    return conditions.replace(funds=_funds(context, account), restricted=restricted)
+
+
+def _funds(context: Context, account: Account) -> Funds:
+    store = context.store
+    equity = dollars(account.equity + store.book.totals().unbooked(store.journal.state().carry))
+    if context.settings.account.capital is not None:
+        equity = min(equity, _book_equity(store))
+    return Funds(equity, dollars(account.buying_power), account.can_trade and account.can_short)
+
+
+def _book_equity(store: Store) -> float:
+    return dollars(store.journal.state().capital + store.book.totals().pnl)
+
+
+def _has_absurd_price(store: Store, prices: Mapping[str, float]) -> bool:
+    return any(
+        is_jump(prices.get(lot.symbol, lot.mark), lot.believed or lot.mark, ABSURD_RATIO)
+        for trade in store.book.active().values()
+        for lot in trade.lots
+    )
+
+
+def _commit(context: Context, signals: Signals, targets: Targets) -> None:
+    store = context.store
+    store.book.save(*targets.trades.values())
+    store.plans.add_decisions(signals, targets.held, targets.watched)
+    for trade in targets.trades.values():
+        reason, name = trade.exit_reason, trade.pair.name
+        if reason in RESTING_EXITS:
+            store.journal.update(resting=(*store.journal.state().resting, name))
+        if reason and reason in STOPS:
+            context.notifier.tell("notice", "stop", trade, f"{name}: {reason.words}")
+
+
+def _report_entries(context: Context, targets: Targets) -> None:
+    """Entries were wanted, none could open, and no trouble says why yet."""
+    watched, notifier = targets.watched, context.notifier
+    skipped = set[Reason]()
+    if not watched.trade_ids.any():
+        skipped = {
+            watched.outcome(row)[1] for row in watched.chose(Choice.SKIP).nonzero()[0].tolist()
+        }
+    causes = skipped & (OUT_OF_ORDER if targets.held.pairs else OUT_OF_ORDER | NOTHING_FITS)
+    if not causes or notifier.is_failing(Step.QUOTES):
+        notifier.all_clear("no_entries")
+    else:
+        message = f"no entry can be made: {'; '.join(reason.words for reason in sorted(causes))}"
+        notifier.trouble("no_entries", message, grace=GRACE if targets.waiting else AT_ONCE)

@@ -1,0 +1,51 @@
+"""The portfolio stage. `execute`, `plan` and the dashboard all call this one function."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from bot.core.decision import Decisions
+from bot.core.outlook import Conditions, Holdings, Signals
+from bot.core.settings import Settings
+from bot.core.trade import Trade
+from bot.portfolio.draft import Draft
+from bot.portfolio.independent import independent
+
+
+class Targets(NamedTuple):
+    held: Decisions  # a reason for each held trade
+    watched: Decisions  # and for each watched pair without one
+    trades: dict[int, Trade]  # those that are new or have changed, by id
+    waiting: frozenset[str]  # entries whose obstacle may be gone within minutes
+
+
+class NetOrder(NamedTuple):
+    symbol: str
+    shares: int  # negative sells
+    price: float
+    pairs: list[str]
+
+
+def choose_targets(
+    signals: Signals, holdings: Holdings, conditions: Conditions, settings: Settings
+) -> Targets:
+    draft = Draft(signals, holdings, conditions, settings)
+    draft.apply_stops()
+    independent(draft)
+    return Targets(draft.held, draft.watched, draft.changed, frozenset(draft.waiting))
+
+
+def net_orders(trades: Iterable[Trade], prices: Mapping[str, float]) -> list[NetOrder]:
+    """What must be traded in each symbol to bring these trades to their targets."""
+    wanting = defaultdict[str, list[Trade]](list)
+    for trade in trades:
+        for lot in trade.lots:
+            if lot.gap:
+                wanting[lot.symbol].append(trade)
+    orders = []
+    for symbol, group in sorted(wanting.items()):
+        lots = [own for trade in group if (own := trade.lot(symbol))]
+        if shares := sum(lot.gap for lot in lots):
+            names = [trade.pair.name for trade in group]
+            orders.append(NetOrder(symbol, shares, prices.get(symbol, lots[0].price), names))
+    return orders

@@ -1,0 +1,109 @@
+"""A morning's decisions that moved no shares, packed as arrays.
+
+Every watched pair keeps its choice, reason, z and closes. The other numbers are kept for held
+trades and for pairs with a signal; on a short watch list, for all. They are single precision.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.core.decision import NO_DECISION, Choice, Decisions
+from bot.core.pair import Pair
+from bot.core.record import Record
+
+SHORT_WATCH_LIST = 100
+CODE, NUMBER, INDEX = np.dtype("<u2"), np.dtype("<f4"), np.dtype("<u4")
+
+
+class Legs(Record, frozen=True):
+    """A list of pairs has far fewer symbols than legs, so closes are stored by symbol."""
+
+    symbols: NDArray[np.intp]  # of each leg: every y, then every x
+    first: NDArray[np.intp]  # for each symbol, its first leg
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair]) -> Self:
+        names = [pair.y for pair in pairs] + [pair.x for pair in pairs]
+        _, first, symbols = np.unique(names, return_index=True, return_inverse=True)
+        return cls(symbols, first)
+
+
+class Packed(Record, frozen=True):
+    day: date
+    is_held: bool  # the rows are held trades; otherwise the pairs of a reset, in its order
+    reset_day: date | None
+    trade_ids: bytes
+    codes: bytes
+    z: bytes
+    closes: bytes
+    detailed: bytes  # the rows that have the following; empty for all of them
+    sides: bytes
+    names: str
+    numbers: bytes  # names x detailed rows
+
+
+def pack(day: date, decisions: Decisions, reset_day: date | None, legs: Legs | None) -> Packed:
+    """`legs` are those of the reset's pairs. Held trades have none."""
+    numbers, codes, sides = dict(decisions.numbers), decisions.codes.copy(), decisions.sides
+    codes[decisions.chose(Choice.ENTER if legs else Choice.EXIT)] = NO_DECISION
+    z, closes, detailed = numbers.pop("z", ()), b"", b""
+    columns: Any = numbers.values()
+    if legs and len(codes) > SHORT_WATCH_LIST and "close_y" in numbers:
+        both = np.concatenate([numbers.pop("close_y"), numbers.pop("close_x")])
+        closes = both[legs.first].astype(NUMBER).tobytes()
+        rows = decisions.chose(Choice.SKIP).nonzero()[0]
+        detailed, sides = rows.astype(INDEX).tobytes(), sides[rows]
+        columns = [column[rows] for column in numbers.values()]
+    return Packed(
+        day=day,
+        is_held=legs is None,
+        reset_day=reset_day,
+        trade_ids=b"" if legs else decisions.trade_ids.astype(INDEX).tobytes(),
+        codes=codes.astype(CODE).tobytes(),
+        z=np.asarray(z, NUMBER).tobytes(),
+        closes=closes,
+        detailed=detailed,
+        sides=sides.tobytes(),
+        names=" ".join(numbers),
+        numbers=np.array(list(columns), NUMBER).tobytes(),
+    )
+
+
+def unpack(packed: Packed, pairs: Sequence[Pair], legs: Legs | None) -> Decisions:
+    codes = np.frombuffer(packed.codes, CODE)
+    count, names = len(codes), packed.names.split()
+    rows: Any = np.frombuffer(packed.detailed, INDEX) if packed.closes else slice(None)
+    sides, table = np.zeros(count, np.int8), np.full((len(names), count), np.nan)
+    sides[rows] = np.frombuffer(packed.sides, np.int8)
+    if names and packed.sides:
+        table[:, rows] = np.frombuffer(packed.numbers, NUMBER).reshape(len(names), -1)
+    numbers = dict(zip(names, table, strict=True))
+    if packed.z:
+        numbers["z"] = np.frombuffer(packed.z, NUMBER).astype(float)
+    if packed.closes and legs:
+        closes = np.frombuffer(packed.closes, NUMBER)[legs.symbols].astype(float)
+        numbers["close_y"], numbers["close_x"] = closes[:count], closes[count:]
+    trade_ids = np.frombuffer(packed.trade_ids, INDEX) if packed.is_held else np.zeros(count)
+    return Decisions(pairs, codes, sides, trade_ids.astype(np.int64), numbers)
+
+
+def encode(record: Record) -> bytes:
+    """Any record, with its arrays at full precision."""
+
+    def plain(array: NDArray[Any]) -> object:
+        return array.dtype.str, array.shape, array.tobytes()
+
+    return msgspec.msgpack.encode(record, enc_hook=plain)
+
+
+def decode(content: bytes, kind: type) -> Any:
+    def array(_: type, plain: Any) -> NDArray[Any]:
+        dtype, shape, values = plain
+        return np.frombuffer(values, dtype).reshape(shape)
+
+    return msgspec.msgpack.decode(content, type=kind, dec_hook=array)

@@ -1,0 +1,120 @@
+"""A crash at every database write, and on both sides of every broker call, in turn."""
+
+from dataclasses import replace
+
+import pytest
+
+from bot.brokers.simulated.faults import Faults
+from bot.core.decision import Choice
+from bot.core.trade import Stage
+from bot.engine.engine import Engine
+from bot.execution.ports import Broker
+from bot.store.store import Store
+from bot.views.results import Results
+from tests.support.contexts import flat, pairs_context, prices_of, stretched
+from tests.support.invariants import check_all
+
+BROKER_CALLS = [name for name in vars(Broker) if not name.startswith("_")]
+
+
+class Crash(BaseException):
+    """Like a kill, it passes every `except Exception`."""
+
+
+class Fuse:
+    """Counts the moments at which a crash could come, and crashes at one of them."""
+
+    def __init__(self, blows_at=None):
+        self.blows_at, self.count = blows_at, 0
+
+    def wrap(self, owner, name):
+        call = getattr(owner, name)
+
+        def guarded(*arguments):
+            self.burn()
+            result = call(*arguments)
+            self.burn()
+            return result
+
+        setattr(owner, name, guarded)
+
+    def burn(self):
+        self.count += 1
+        if self.count == self.blows_at:
+            raise Crash
+
+
+class Wire:
+    """The broker as the bot calls it, apart from the calls that it makes on itself."""
+
+    def __init__(self, broker):
+        for name in BROKER_CALLS:
+            setattr(self, name, getattr(broker, name))
+
+
+BUSY = prices_of(
+    {
+        "AAA": stretched([3, -0.1, 0, 0]),
+        "CCC": stretched([3, 3, 5, 5]),
+        "MMM": flat(4),
+        "ZZZ": stretched([0, -3, -3, -3]),
+    }
+)
+
+
+def busy_stretch(fuse, faults=None):
+    """Entries, an exit, a stop, a symbol shared on both sides, and a second reset."""
+    pairs = ["AAA/MMM", "CCC/MMM", "MMM/ZZZ"]
+    context = pairs_context(BUSY, pairs, {"selection.reset_days": 3}, faults=faults)
+    broker, db = context.broker, context.store.db
+    context.broker = Wire(broker)
+    for name in BROKER_CALLS:
+        fuse.wrap(context.broker, name)
+    for name in ("write", "write_many", "commit"):
+        fuse.wrap(db, name)
+    try:
+        Engine(context).run_until()
+    except Crash:
+        db.cache.clear()  # a new process knows only what was committed
+        context = replace(context, store=Store(db))
+        Engine(context).run_until()
+    check_all(context.store, broker)
+    return context.store, broker
+
+
+def outcome(store, broker):
+    trades = [(trade.pair.name, trade.stage, trade.pnl) for trade in store.book.trades()]
+    return trades, [(r.symbol, r.shares, r.filled) for r in broker.records.reports.values()]
+
+
+def test_the_stretch_is_busy():
+    store, _ = busy_stretch(Fuse())
+    trades = Results(store).trades
+    assert trades["exit_reason"].fillna("open").tolist() == ["converged", "retest_stop", "open"]
+    assert len(store.plans.resets()) == 2
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_every_crash_ends_as_if_there_had_been_none(part):
+    calm = Fuse()
+    store, broker = busy_stretch(calm)
+    trades, orders = outcome(store, broker)
+    assert calm.count > 400
+    for moment in range(1 + part, calm.count + 1, 4):
+        store, broker = busy_stretch(Fuse(moment))
+        trades_after, orders_after = outcome(store, broker)
+        assert store.plans.reason_counts(Choice.ENTER) == {"signal": len(trades)}, moment
+        assert trades_after == trades, moment
+        assert sorted(orders_after) == sorted(orders), moment
+
+
+@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.slow)])
+def test_crashes_among_faults_double_no_order_and_lose_no_fill(stride):
+    def faults():
+        return Faults(3, timeout_before=0.2, timeout_after=0.2, part_fill=0.4, late_fill=0.3)
+
+    calm = Fuse()
+    busy_stretch(calm, faults())
+    for moment in range(1, calm.count + 1, stride):
+        store, _ = busy_stretch(Fuse(moment), faults())
+        assert {trade.stage for trade in store.book.active().values()} <= {Stage.OPEN}, moment
