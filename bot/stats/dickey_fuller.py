@@ -9,11 +9,11 @@ import math
 
 from bot.stats.arrays import FLAT, Floats, Integers
 from bot.stats.kernels import kernel, subroutine
-from bot.stats.lanes import (
+from bot.stats.simd import (
     WIDTH,
-    Lanes,
-    LanesArray,
-    as_lanes,
+    Vector,
+    VectorArray,
+    as_vectors,
     empty,
     full,
     sqrt,
@@ -55,7 +55,7 @@ def standardise(series: Floats, norms: Floats) -> Floats:
 
 
 @subroutine
-def _residual(units: LanesArray, y: int, x: int, lane: int, residuals: LanesArray) -> float:
+def _residual(units: VectorArray, y: int, x: int, lane: int, residuals: VectorArray) -> float:
     """Regress y on x and return the slope. The residual fills one row of each square block."""
     products = full(0.0)
     for block in range(units.shape[1]):
@@ -67,7 +67,7 @@ def _residual(units: LanesArray, y: int, x: int, lane: int, residuals: LanesArra
 
 
 @subroutine
-def _difference(series: LanesArray, days: int) -> tuple[Lanes, Lanes]:
+def _difference(series: VectorArray, days: int) -> tuple[Vector, Vector]:
     """Turn all but day 0 into changes. Returns the last level, and the others' sum of squares."""
     level, squares = series[0], full(0.0)
     for day in range(1, days):
@@ -77,7 +77,7 @@ def _difference(series: LanesArray, days: int) -> tuple[Lanes, Lanes]:
 
 
 @subroutine
-def _lag_products(changes: LanesArray, days: int, longest: int, products: LanesArray) -> None:
+def _lag_products(changes: VectorArray, days: int, longest: int, products: VectorArray) -> None:
     """products[lag] = sum of changes[day] * changes[day - lag] over the days after `longest`.
 
     Most of the arithmetic is here, so six lags share each load. The spare ones are never read.
@@ -98,15 +98,15 @@ def _lag_products(changes: LanesArray, days: int, longest: int, products: LanesA
 
 @subroutine
 def _cross_products(
-    changes: LanesArray,
+    changes: VectorArray,
     days: int,
-    last: Lanes,
-    squares: Lanes,
-    products: LanesArray,
+    last: Vector,
+    squares: Vector,
+    products: VectorArray,
     longest: int,
-    lags: Lanes,
+    lags: Vector,
     top: int,
-    gram: LanesArray,
+    gram: VectorArray,
 ) -> None:
     """Fill the lower triangle of `gram` for the sample that each lane's `lags` leaves it.
 
@@ -143,7 +143,7 @@ def _cross_products(
 
 
 @subroutine
-def _sweep(gram: LanesArray, top: int, errors: LanesArray, effects: LanesArray) -> None:
+def _sweep(gram: VectorArray, top: int, errors: VectorArray, effects: VectorArray) -> None:
     """Take the lags out one by one (an LDL factorisation), noting the fit of each order.
 
     `errors` gets the residual sum of squares, NaN if the regression is degenerate, and `effects`
@@ -206,13 +206,13 @@ def run_tests(
 
     The rows of `results` are the statistic, the p-value and the hedge ratio.
     """
-    units = as_lanes(standardised)
-    changes = as_lanes(empty((units.shape[1] * WIDTH,)))
-    products = as_lanes(empty((longest + LAGS_PER_PASS,)))
-    gram = as_lanes(empty((longest + 3, longest + 2)))
-    errors, effects = as_lanes(empty((longest + 1,))), as_lanes(empty((longest + 1,)))
+    units = as_vectors(standardised)
+    changes = as_vectors(empty((units.shape[1] * WIDTH,)))
+    products = as_vectors(empty((longest + LAGS_PER_PASS,)))
+    gram = as_vectors(empty((longest + 3, longest + 2)))
+    errors, effects = as_vectors(empty((longest + 1,))), as_vectors(empty((longest + 1,)))
     found = empty((2,))
-    found_lanes = as_lanes(found)
+    found_vectors = as_vectors(found)
     penalty_per_lag = math.exp(2 / (days - 1 - longest))
 
     for batch in range(start, stop, WIDTH):
@@ -235,7 +235,7 @@ def run_tests(
                 penalty *= penalty_per_lag
                 score = errors[order] * penalty
                 lags, best = where(score < best, order, lags), where(score < best, score, best)
-            found_lanes[0], top = lags, 0
+            found_vectors[0], top = lags, 0
             for lane in range(WIDTH):
                 top = max(top, int(found[0, lane]))
 
@@ -246,8 +246,8 @@ def run_tests(
             error = where(lags < order, error, errors[order])
             effect = where(lags < order, effect, effects[order])
         statistic = effect * sqrt((days - 2 - 2.0 * lags) / error)
-        found_lanes[0] = lags
-        found_lanes[1] = where(squares + last * last > COLLINEAR, statistic, math.nan)
+        found_vectors[0] = lags
+        found_vectors[1] = where(squares + last * last > COLLINEAR, statistic, math.nan)
 
         for lane in range(min(WIDTH, stop - batch)):
             pair, value = batch + lane, found[1, lane]

@@ -12,7 +12,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,15 +20,14 @@ from numpy.typing import ArrayLike
 from bot.core.errors import InputError
 from bot.stats.arrays import FLAT, Floats
 from bot.stats.kernels import in_chunks, kernel, subroutine
-from bot.stats.lanes import WIDTH, Lanes, LanesArray, as_lanes, empty, full, log, sqrt, where
+from bot.stats.simd import WIDTH, Vector, VectorArray, as_vectors, empty, full, log, sqrt, where
+from bot.stats.tridiagonal import invert, solve
 
 MIN_DAYS = 3
 # Floor of C^2 and D^2, as a share of the series' variance. At zero the likelihood is unbounded.
 MIN_VARIANCE = 1e-8
-STEPS_PER_CHUNK = 250_000
+STEPS_PER_CHUNK = 75_000
 
-# A, B, C^2 and D^2, in standardised units.
-Model: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 _NO_START = np.empty((4, 0))
 
 
@@ -46,6 +45,41 @@ class SpreadFit(NamedTuple):
     """The last day as predicted the day before."""
     innovation_deviation: Floats
     """The standard deviation of that prediction's error."""
+
+
+class Model(NamedTuple):
+    """A, B, C^2 and D^2, in standardised units."""
+
+    a: Vector
+    b: Vector
+    c2: Vector
+    d2: Vector
+
+
+class Smoothed(NamedTuple):
+    """Expectations given all days. The sums are over the days that have a shock after them.
+
+    A shock has mean C^2 r and variance C^2 - C^4 n, and x is the state before it.
+    """
+
+    sum_x: Vector
+    sum_xx: Vector
+    sum_r: Vector
+    sum_rx: Vector
+    shock_score: Vector
+    """Twice the log likelihood's derivative by C^2, which is the sum of r^2 - n."""
+    noise_score: Vector
+    """Twice its derivative by log D^2."""
+    misfit: Vector
+    """The sum over all days of the squared prediction error over its variance."""
+    steady: Vector
+    transient: Vector
+    """Those variances multiply to transient * steady^(days - 1)."""
+    last_state: Vector
+    last_r: Vector
+    """The last day's prediction error over its variance."""
+    last_n: Vector
+    """One over that variance."""
 
 
 def fit_spreads(
@@ -87,73 +121,81 @@ def _first_guess(start: Sequence[ArrayLike], count: int) -> Floats:
 
 
 @subroutine
-def _floored(variance: Lanes) -> Lanes:
+def _floored(variance: Vector) -> Vector:
     return where(variance < MIN_VARIANCE, MIN_VARIANCE, variance)
 
 
 @subroutine
-def _filter(y: LanesArray, model: Model, precisions: LanesArray, surprises: LanesArray) -> None:
-    """Kalman filter: each day's 1 / variance of the prediction error, and the error times that."""
-    a, b, c2, d2 = model
-    carry = b * d2
-    ceiling, relief = b * carry + c2 + d2, carry * carry
-    # Each day's precision is 1 / (ceiling - relief * the day before's). Carrying it as the
-    # fraction top / bottom spares each day the wait for that division.
-    shrink = 1.0 / ceiling
-    relief *= shrink
-    top, bottom = full(1.0), 1.0 + d2
-    surprise = y[0] / bottom
-    precisions[0], surprises[0] = top / bottom, surprise
-    for day in range(1, len(y)):
-        top, bottom = bottom * shrink, bottom - relief * top
-        precision = top / bottom
-        surprise = (y[day] - a - b * y[day - 1] + carry * surprise) * precision
-        precisions[day], surprises[day] = precision, surprise
-        if day % 256 == 0:  # both may halve daily, and would underflow
-            top, bottom = precision, full(1.0)
+def _smooth(y: VectorArray, model: Model, scratch: VectorArray) -> Smoothed:
+    """The E step: the disturbance smoother (Koopman, 1993), with no Kalman filter before it.
 
-
-@subroutine
-def _improve(y: LanesArray, model: Model, precisions: LanesArray, surprises: LanesArray) -> Model:
-    """Smooth backwards and return the model that best explains the smoothed states.
-
-    This is the disturbance smoother (Koopman, 1993), which needs no division. Given all days,
-    the shock after a day has mean C^2 r and variance C^2 - C^4 n, and that day's noise has mean
-    D^2 u and variance D^2 - D^4 m.
+    Given the first day, the differences y[k+1] - A - B y[k] are a moving average of order one.
+    Their covariance matrix is `steady` times that of `tridiagonal`, n is its inverse, and r is n
+    times the differences, less their mean.
     """
     a, b, c2, d2 = model
-    last = len(y) - 1
-    r, n = surprises[last], precisions[last]
-    sum_r = sum_rr = sum_rx = sum_gn = sum_x = sum_xx = sum_m = full(0.0)
-    sum_uu = r * r
-    for back in range(last):
-        day = last - 1 - back
-        decay = b * d2 * precisions[day]
-        gain = b - decay
-        u = surprises[day] - gain * r
-        x = y[day] - d2 * u
-        gn = gain * n
-        sum_r, sum_rr, sum_rx = sum_r + r, sum_rr + (r * r - n), sum_rx + r * x
-        sum_x, sum_xx, sum_uu = sum_x + x, sum_xx + x * x, sum_uu + u * u
-        sum_gn, sum_m = sum_gn + gn, sum_m + (precisions[day] + gain * gn)
-        r, n = surprises[day] + decay * r, precisions[day] + decay * decay * n
+    shocks = len(y) - 1
+    carry = b * d2
+    diagonal = c2 + d2 + b * carry
+    # The diagonal less and plus twice `carry`, in a form that does not cancel.
+    low, high = c2 + (d2 - carry) * (1.0 - b), c2 + (d2 + carry) * (1.0 + b)
+    steady = 0.5 * (diagonal + sqrt(low * high))  # where a filter's error variance would settle
+    precision, first_precision = 1.0 / steady, 1.0 / (1.0 + d2)
+    t, decay = carry * precision, carry * first_precision
+    excess = t * (t - decay)
+    n = invert(t, excess, shocks)
+    r = solve(t, excess, n.correction, y, a, b, decay * y[0], scratch)
 
-    # Regressing the shocks on the states, over the transitions, corrects A and B.
-    each = 1.0 / last
-    mean_x, mean_shock = sum_x * each, c2 * sum_r * each
-    variance = (sum_xx - d2 * d2 * sum_m) * each + d2 - mean_x * mean_x
-    covariance = c2 * (sum_rx - d2 * sum_gn) * each - mean_shock * mean_x
-    slope = covariance / variance
-    return (
-        a + mean_shock - slope * mean_x,
-        b + slope,
-        _floored(c2 + c2 * c2 * sum_rr * each - mean_shock * mean_shock - slope * covariance),
-        _floored(d2 + d2 * d2 * (sum_uu - sum_m - precisions[last]) * (1.0 / len(y))),
+    first_r, first_n = r.first * precision, n.first * precision
+    last_r, last_n = r.last * precision, n.last * precision
+    first_state, last_state = first_precision * y[0] + decay * first_r, y[shocks] - d2 * last_r
+    misfit = r.with_w * precision
+    lagged = (r.lagged * precision - n.lagged) * precision
+    # The other sums need no pass over the days: they follow from the equations that r and n solve.
+    edge = decay * (first_r * first_r - first_n)
+    shock_score = (misfit - shocks + carry * (2.0 * lagged + edge)) / diagonal
+    sum_r = (b * last_state - shocks * a - first_state * (1.0 + (d2 - carry))) / low
+    misfit += first_precision * y[0] * y[0]
+    prior_score = first_state * first_state - first_precision - decay * decay * first_n
+    noise_score = misfit - len(y) - c2 * shock_score - prior_score
+    beyond_y = shocks + noise_score + d2 * last_n - 2.0 * (misfit + a * sum_r)
+    with_noise = first_r * first_state - decay * first_n + lagged - b * shock_score
+    return Smoothed(
+        sum_x=0.0 - last_state - d2 * first_state - (d2 - carry) * sum_r,
+        sum_xx=len(y) - last_state * last_state + d2 * beyond_y,
+        sum_r=sum_r,
+        sum_rx=r.with_y * precision - d2 * with_noise,
+        shock_score=shock_score,
+        noise_score=noise_score,
+        misfit=misfit,
+        steady=steady,
+        transient=n.determinant * (1.0 + d2),
+        last_state=last_state,
+        last_r=last_r,
+        last_n=last_n,
     )
 
 
 @subroutine
-def _standardise(y: LanesArray) -> tuple[Lanes, Lanes]:
+def _maximise(model: Model, smoothed: Smoothed, days: int) -> Model:
+    """The M step. Regressing the shocks on the states before them corrects A and B."""
+    a, b, c2, d2 = model
+    each = 1.0 / (days - 1)
+    share = c2 * each
+    mean_x, mean_shock = smoothed.sum_x * each, share * smoothed.sum_r
+    covariance = share * smoothed.sum_rx - mean_shock * mean_x
+    slope = covariance / (smoothed.sum_xx * each - mean_x * mean_x)
+    mean_square = c2 + c2 * share * smoothed.shock_score
+    return Model(
+        a + mean_shock - slope * mean_x,
+        b + slope,
+        _floored(mean_square - mean_shock * mean_shock - slope * covariance),
+        _floored(d2 + d2 * smoothed.noise_score * (1.0 / days)),
+    )
+
+
+@subroutine
+def _standardise(y: VectorArray) -> tuple[Vector, Vector]:
     """Standardise in place, and return the mean and the deviation (NaN if there is none)."""
     origin = y[0]
     offset = variance = full(0.0)
@@ -178,8 +220,8 @@ def _fit(
     """Fit series `start` to `stop`. The rows of `results` are the fields of `SpreadFit`."""
     days = series.shape[1]
     values, fields = empty((days,)), empty((len(results),))
-    y, field = as_lanes(values), as_lanes(fields)
-    precisions, surprises = as_lanes(empty((days,))), as_lanes(empty((days,)))
+    y, field = as_vectors(values), as_vectors(fields)
+    scratch = as_vectors(empty((days,)))
     guessed = guess.shape[1] > 0
 
     for batch in range(start, stop, WIDTH):
@@ -193,7 +235,7 @@ def _fit(
 
         if guessed:
             a, b, c, d = field[0], field[1], field[2] / scale, field[3] / scale
-            model = (a - mean * (1.0 - b)) / scale, b, _floored(c * c), _floored(d * d)
+            model = Model((a - mean * (1.0 - b)) / scale, b, _floored(c * c), _floored(d * d))
         else:
             # The lag-one autocorrelation, with what it leaves split between the two noises.
             b = full(0.0)
@@ -201,24 +243,23 @@ def _fit(
                 b += y[day] * y[day - 1]
             b /= days
             noise = _floored((1.0 - b * b) * 0.5)
-            model = full(0.0), b, noise, noise
+            model = Model(full(0.0), b, noise, noise)
         for iteration in range(iterations + 1):
-            _filter(y, model, precisions, surprises)
+            smoothed = _smooth(y, model, scratch)
             if iteration < iterations:
-                model = _improve(y, model, precisions, surprises)
+                model = _maximise(model, smoothed, days)
 
-        misfit = days * log(2 * math.pi * scale * scale)
-        for day in range(days):
-            misfit += surprises[day] * surprises[day] / precisions[day] - log(precisions[day])
         a, b, c2, d2 = model
-        observed, precision, surprise = y[days - 1], precisions[days - 1], surprises[days - 1]
+        log_determinant = (days - 1) * log(smoothed.steady) + log(smoothed.transient)
         field[0] = a * scale + mean * (1.0 - b)
         field[1] = where(scale > 0.0, b, math.nan)
         field[2], field[3] = sqrt(c2) * scale, sqrt(d2) * scale
-        field[4] = -0.5 * misfit
-        field[5] = mean + scale * (observed - d2 * surprise)
-        field[6] = mean + scale * (observed - surprise / precision)
-        field[7] = scale / sqrt(precision)
+        field[4] = -0.5 * (
+            smoothed.misfit + log_determinant + days * log(2 * math.pi * scale * scale)
+        )
+        field[5] = mean + scale * smoothed.last_state
+        field[6] = mean + scale * (y[days - 1] - smoothed.last_r / smoothed.last_n)
+        field[7] = scale / sqrt(smoothed.last_n)
         for index in range(len(results)):
             for lane in range(min(WIDTH, stop - batch)):
                 results[index, batch + lane] = fields[index, lane]

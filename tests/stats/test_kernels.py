@@ -1,8 +1,11 @@
+import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,17 +14,52 @@ import bot
 from bot.stats.kernels import in_chunks
 
 
+@pytest.fixture
+def two_threads(monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
+
+
+def threads_of_one_call():
+    """Neither of the two chunks ends until the other has begun."""
+    both, threads = threading.Barrier(2, timeout=20), set()
+    in_chunks(lambda start, stop: (both.wait(), threads.add(threading.current_thread())), 2, 1)
+    return threads
+
+
 @pytest.mark.parametrize("count", [0, 1, 10, 11, 95])
-def test_chunks_cover_the_work_once_and_leave_no_thread(count):
-    done, before = [], set(threading.enumerate())
+def test_chunks_cover_the_work_once(count):
+    done = []
     in_chunks(lambda start, stop: done.extend(range(start, stop)), count, 10)
     assert sorted(done) == list(range(count))
-    assert set(threading.enumerate()) <= before
 
 
-def test_an_error_in_a_chunk_reaches_the_caller():
+def test_calls_share_their_threads(two_threads):
+    threads = set().union(*(threads_of_one_call() for _ in range(20)))
+    assert threading.current_thread() in threads
+    assert len(threads) <= 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gets_threads_of_its_own(two_threads):
+    threads_of_one_call()
+    child = multiprocessing.get_context("fork").Process(target=threads_of_one_call)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("on_callers_thread", [True, False])
+def test_an_error_in_a_chunk_reaches_the_caller(two_threads, on_callers_thread):
+    both, caller = threading.Barrier(2, timeout=20), threading.current_thread()
+
+    def work(start, stop):
+        both.wait()
+        if (threading.current_thread() is caller) == on_callers_thread:
+            raise ZeroDivisionError
+
     with pytest.raises(ZeroDivisionError):
-        in_chunks(lambda start, stop: 1 / (start - 20), 50, 10)
+        in_chunks(work, 2, 1)
 
 
 def test_kernels_may_be_called_from_several_threads_at_once():
@@ -46,3 +84,46 @@ def test_a_kernel_is_cached_where_possible_and_runs_regardless(tmp_path, writabl
     printed = subprocess.check_output([sys.executable, script], env=os.environ | folders)
     assert int(printed) == 8
     assert any(tmp_path.rglob("*.nbi")) == writable
+
+
+OUTSIDE_STATS = {
+    "rate.py": "RATE = 2",
+    "scaling.py": """
+from bot.rate import RATE
+from bot.stats.kernels import subroutine
+from bot.stats.simd import full, total
+
+@subroutine
+def scaled(x):
+    return total(full(x)) * RATE
+""",
+    "user.py": """
+from bot import scaling
+from bot.stats.kernels import kernel
+
+@kernel
+def f(x):
+    return scaling.scaled(x)
+
+print(f(1.0), len(f.stats.cache_hits))
+""",
+}
+
+
+def test_the_cache_notices_an_edit_to_whatever_a_kernel_inlines(tmp_path):
+    package = tmp_path / "bot"
+    original = Path(bot.__file__).parent
+    shutil.copytree(original / "stats", package / "stats", ignore=shutil.ignore_patterns("__py*"))
+    for name, text in {"__init__.py": "", **OUTSIDE_STATS}.items():
+        (package / name).write_text(text, encoding="utf-8")
+
+    def result_and_cache_hits_after(name, old, new):
+        path = package / name
+        path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+        printed = subprocess.check_output([sys.executable, "-B", "-m", "bot.user"], cwd=tmp_path)
+        return tuple(map(float, printed.split()))
+
+    assert result_and_cache_hits_after("rate.py", "2", "3") == (48, 0)
+    assert result_and_cache_hits_after("stats/reversion.py", "import", "import ") == (48, 1)
+    assert result_and_cache_hits_after("rate.py", "3", "5") == (80, 0)
+    assert result_and_cache_hits_after("stats/simd.py", "WIDTH = 16", "WIDTH = 8") == (40, 0)

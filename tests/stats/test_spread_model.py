@@ -43,7 +43,7 @@ def statsmodels_filter(y):
     return lambda a, b, c, d: model.filter([a, b, d * d, c * c], return_ssm=True)
 
 
-@pytest.mark.parametrize("days", [3, 30, 101])
+@pytest.mark.parametrize("days", [3, 4, 5, 17, 18, 30, 101])
 def test_each_step_is_textbook_em(days):
     y = simulate(1, days)[0]
     expected = START
@@ -51,6 +51,18 @@ def test_each_step_is_textbook_em(days):
         fit = bot.fit_spreads(y, iterations, START)
         np.testing.assert_allclose(np.ravel(fit[:4]), expected, rtol=1e-8)
         expected = textbook_step(y, *expected)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [(0, 1, 1e-3, 100), (0, -1, 1e-3, 1), (0, 0, 1, 1), (5, 1.5, 1e-3, 1), (0, 0.9, 100, 1e-3)],
+)
+def test_a_start_at_the_edge_of_the_model_loses_no_precision(start):
+    y = simulate(1, 30)[0]
+    likelihood = bot.fit_spreads(y, 0, start).log_likelihood
+    np.testing.assert_allclose(likelihood, statsmodels_filter(y)(*start).llf, rtol=1e-9)
+    step = np.ravel(bot.fit_spreads(y, 1, start)[:4])
+    np.testing.assert_allclose(step, textbook_step(y, *start), rtol=1e-5, atol=1e-8)
 
 
 def test_likelihood_and_last_day_are_those_of_statsmodels_filter():

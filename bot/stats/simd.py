@@ -1,12 +1,11 @@
-"""`Lanes`: a numba type that holds WIDTH floats, one for each pair or series being worked on.
+"""`Vector`: a SIMD type for numba. Each of its WIDTH lanes holds a float of one pair or series.
 
 A kernel is written as the formula for one series, and each `+` or `*` becomes SIMD instructions
 over all lanes, at whatever register size the processor has. Every lane runs the same
 instructions, so a result never depends on its neighbours. Left to vectorise plain loops, the
 compiler keeps running sums in memory and gives the last few lanes code of their own.
 
-These names work only inside kernels. numba's cache watches a kernel's own file alone, so delete
-the `*.nbi` files in `__pycache__` after changing this one.
+These names work only inside kernels.
 """
 
 import operator
@@ -19,11 +18,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# Two AVX-512 registers, so that one is at work while the other waits for a result.
+# Two AVX-512 registers or four of AVX2, so that some are at work while others wait for a result.
 WIDTH = 16
 
-Lanes: TypeAlias = Any
-LanesArray: TypeAlias = Any
+Vector: TypeAlias = Any
+VectorArray: TypeAlias = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDEX = ir.IntType(32)
@@ -36,13 +35,13 @@ class _VectorType(types.Type):  # type: ignore[misc]
     """Floats, or the truth values that comparing them gives."""
 
 
-_lanes, _mask = _VectorType("Lanes"), _VectorType("Mask")
+_vector, _mask = _VectorType("Vector"), _VectorType("Mask")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        held_as = _VECTOR if kind == _lanes else ir.VectorType(ir.IntType(1), WIDTH)
+        held_as = _VECTOR if kind == _vector else ir.VectorType(ir.IntType(1), WIDTH)
         super().__init__(manager, kind, held_as)
 
 
@@ -71,10 +70,10 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _define(operation: Any, result: Any, emit: Callable[..., Any]) -> None:
     def typer(left: Any, right: Any) -> Any:
-        return result if _lanes in (left, right) else None
+        return result if _vector in (left, right) else None
 
     type_callable(operation)(lambda context: typer)
-    for kinds in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+    for kinds in (_vector, _vector), (_vector, types.Number), (types.Number, _vector):
         lower_builtin(operation, *kinds)(_lowering(emit))
 
 
@@ -84,8 +83,8 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define(getattr(operator, _name), _lanes, _arithmetic(_instruction))
-    _define(getattr(operator, f"i{_name}"), _lanes, _arithmetic(_instruction))
+    _define(getattr(operator, _name), _vector, _arithmetic(_instruction))
+    _define(getattr(operator, f"i{_name}"), _vector, _arithmetic(_instruction))
 _define(operator.lt, _mask, lambda builder, *both: builder.fcmp_ordered("<", *both))
 _define(operator.gt, _mask, lambda builder, *both: builder.fcmp_ordered(">", *both))
 
@@ -99,34 +98,34 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) ->
 @_intrinsic
 def full(typing: Any, number: Any) -> Any:
     """`full(number)`: the same number in every lane."""
-    return _lanes(number), _lowering(lambda builder, vector: vector)
+    return _vector(number), _lowering(lambda builder, vector: vector)
 
 
 @_intrinsic
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """`where(a < b, chosen, otherwise)`, lane by lane. A comparison with NaN is false."""
-    return _lanes(_mask, chosen, otherwise), _lowering(ir.IRBuilder.select)
+    return _vector(_mask, chosen, otherwise), _lowering(ir.IRBuilder.select)
 
 
 @_intrinsic
-def sqrt(typing: Any, lanes: Any) -> Any:
-    return _lanes(_lanes), _lowering(lambda builder, x: _call(builder, "sqrt", _VECTOR, x))
+def sqrt(typing: Any, vector: Any) -> Any:
+    return _vector(_vector), _lowering(lambda builder, x: _call(builder, "sqrt", _VECTOR, x))
 
 
 @_intrinsic
-def log(typing: Any, lanes: Any) -> Any:
-    return _lanes(_lanes), _lowering(lambda builder, x: _call(builder, "log", _VECTOR, x))
+def log(typing: Any, vector: Any) -> Any:
+    return _vector(_vector), _lowering(lambda builder, x: _call(builder, "log", _VECTOR, x))
 
 
 @_intrinsic
-def total(typing: Any, lanes: Any) -> Any:
-    """`total(lanes)`: their sum, as a plain number."""
+def total(typing: Any, vector: Any) -> Any:
+    """`total(vector)`: the sum of its lanes, as a plain number."""
 
     def emit(builder: Any, vector: Any) -> Any:
         zero = ir.DoubleType()(0)
         return _call(builder, "vector.reduce.fadd", zero.type, zero, vector, fastmath=["reassoc"])
 
-    return types.float64(_lanes), _lowering(emit)
+    return types.float64(_vector), _lowering(emit)
 
 
 @_intrinsic
@@ -173,6 +172,10 @@ def empty(typing: Any, shape: Any) -> Any:
     kind = types.Array(types.float64, len(shape) + 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # Align the kernel's stack too, or vectors that spill there straddle cache lines.
+        # llvmlite writes `alignstack` only beside another attribute; numba never unwinds.
+        builder.function.attributes.add("nounwind")
+        builder.function.attributes.alignstack = _CACHE_LINE
         lengths = [*cgutils.unpack_tuple(builder, values[0]), cgutils.intp_t(WIDTH)]
         size = reduce(builder.mul, lengths, cgutils.intp_t(8))
         owner = context.nrt.meminfo_alloc_aligned(builder, size, _CACHE_LINE)
@@ -183,9 +186,9 @@ def empty(typing: Any, shape: Any) -> Any:
 
 
 @_intrinsic
-def as_lanes(typing: Any, floats: Any) -> Any:
-    """`as_lanes(floats)`: a view of an array from `empty`, with its last axis as `Lanes`."""
-    kind = types.Array(_lanes, floats.ndim - 1, "C", aligned=False)
+def as_vectors(typing: Any, floats: Any) -> Any:
+    """`as_vectors(floats)`: a view of an array from `empty`, with its last axis as `Vector`."""
+    kind = types.Array(_vector, floats.ndim - 1, "C", aligned=False)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(floats)(context, builder, values[0])
