@@ -28,27 +28,45 @@ def principal_components(returns: Floats, components: int | float, standardise: 
     Galita and Zhang, and its place is its scores. `components` is a count, or a share of the
     variance below 1. Components that the data does not have are left out.
     """
-    from sklearn.decomposition import PCA
-
     counted = isinstance(components, Integral)
     if not (components >= 1 if counted else 0 < components <= 1):
         raise InputError(f"components must be a count or a share of variance, not {components!r}")
     returns = np.ascontiguousarray(_finite(returns, "returns"))
-    table = returns.T
     if standardise:
         moves = np.ptp(returns, axis=0) > 0
         table = (returns - returns.mean(axis=0)) / np.where(moves, returns.std(axis=0), np.inf)
-    if not (table != table[:1]).any():
+    else:
+        table = returns - returns[:, :1]  # so that identical stocks leave no rounding error
+    if not table.any():
         return np.zeros((returns.shape[1], 1))
+    if not standardise:
+        table -= table.mean(axis=1, keepdims=True)
 
-    # Finding only the first few is twice as fast, and as exact.
-    is_partial = counted and components < min(table.shape)
-    wanted = components if is_partial or components < 1 else None
-    pca = PCA(wanted, svd_solver="arpack" if is_partial else "full", random_state=0)
     with _one_thread():
-        scores = pca.fit_transform(table)
-    points = pca.components_.T * pca.singular_values_ * moves[:, None] if standardise else scores
-    return np.ascontiguousarray(points[:, pca.explained_variance_ratio_ > 1e-12])
+        points = table.T @ _principal_axes(table, components)
+    # An axis has no sign of its own: let the farthest stock lie on its positive side.
+    farthest = points[np.abs(points).argmax(axis=0), np.arange(points.shape[1])]
+    return cast(Floats, points * np.sign(farthest))
+
+
+def _principal_axes(table: Floats, components: int | float) -> Floats:
+    """The leading left singular vectors, from the smaller Gram matrix: twice as fast as an SVD."""
+    from scipy.linalg import eigh
+
+    is_wide = len(table) <= table.shape[1]
+    gram = table @ table.T if is_wide else table.T @ table
+    size = len(gram)
+    if isinstance(components, Integral) and components < size:
+        squares, vectors = eigh(gram, subset_by_index=(size - components, size - 1))
+    else:
+        squares, vectors = eigh(gram, driver="evd")
+    squares, vectors = squares[::-1], vectors[:, ::-1]
+    shares = squares / gram.trace()
+    count = np.count_nonzero(shares > 1e-12)
+    if components < 1:
+        count = min(count, np.count_nonzero(shares.cumsum() <= components) + 1)
+    squares, vectors = squares[:count], np.ascontiguousarray(vectors[:, :count])
+    return cast(Floats, vectors if is_wide else table @ vectors / np.sqrt(squares))
 
 
 def optics(points: Floats, min_samples: int) -> Integers:

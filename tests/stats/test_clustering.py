@@ -52,6 +52,17 @@ def test_a_stock_that_never_moves_sits_at_the_origin():
     assert not principal_components(np.zeros((30, 6)), 5, True).any()
 
 
+@pytest.mark.parametrize("shape", [(60, 100), (100, 40)])
+def test_components_face_their_farthest_stock_and_twins_coincide(shape):
+    returns = sector_returns(*shape)
+    returns[:, 9] = returns[:, 2]
+    for standardise in True, False:
+        points = principal_components(returns, 5, standardise)
+        np.testing.assert_array_equal(points.max(axis=0), np.abs(points).max(axis=0))
+        np.testing.assert_allclose(points[9], points[2], rtol=1e-12)
+    assert not principal_components(returns[:, [2] * 7], 5, False).any()
+
+
 def test_results_do_not_depend_on_blas_threads_or_memory_order():
     returns = sector_returns(252, 500)
     results = []
