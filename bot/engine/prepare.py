@@ -49,7 +49,7 @@ def prepare(context: Context, session: Session) -> None:
     with store.transaction():
         if signals.reset and screening:
             _begin_reset(context, signals.reset, screening)
-        if earlier is None or screening or earlier.signals.lacking - signals.lacking:
+        if earlier is None or screening or earlier.signals.lacking - signals.lacking - unpriced:
             is_executed = earlier is not None and earlier.is_executed
             store.plans.set_outlook(Outlook(signals, is_executed=is_executed))
             if is_executed:

@@ -185,7 +185,7 @@ class OrderManager:
     def misses(self, day: date, symbol: str, direction: int) -> list[Order]:
         """The day's latest run of orders in this symbol and direction that fell short."""
         missed = []
-        for order in reversed(list(self.store.orders.attempts(day, symbol))):
+        for order in reversed(self.store.orders.attempts(day, symbol)):
             if order.filled == order.shares or order.shares * direction < 0:
                 break
             if not order.is_live:

@@ -260,7 +260,10 @@ class Trader:
         cross(book, self.day, symbol, [Allocation(t.id, lot.gap) for t, lot in wants], price)
         for before, lot in wants:
             if not before.admitted and (trade := book.trade(before.id)).lot(symbol) is not lot:
-                book.save(trade.replace(deadline=min(deadline, trade.deadline or deadline)))
+                # A queued resizing can be called off only while its lots are as they were.
+                is_due = trade.stage is Stage.RESIZING
+                until = min(deadline, trade.deadline or deadline)
+                book.save(trade.replace(deadline=until, admitted=is_due))
 
     def _limit(self, price: float, shares: int, missed: int) -> float:
         """A price past the quote, further with each miss, on a tick that the broker accepts."""

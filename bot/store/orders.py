@@ -3,7 +3,7 @@
 The collections that it gives out are its own: do not change them.
 """
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from bot.core.order import Order, Status
@@ -78,13 +78,13 @@ class Orders:
     def latest_done(self) -> Order | None:
         return self._orders.first("WHERE status = 'done' ORDER BY day DESC, created DESC")
 
-    def attempts(self, day: date, symbol: str) -> Collection[Order]:
+    def attempts(self, day: date, symbol: str) -> Sequence[Order]:
         """One symbol's orders of one day, oldest first."""
         recent = self._recent()
         if day < recent.first_day:
             return self._orders.select("WHERE day = ? AND symbol = ? ORDER BY rowid", day, symbol)
         orders = recent.by_day[day].get(symbol) if day in recent.by_day else None
-        return orders.values() if orders else ()
+        return list(orders.values()) if orders else ()
 
     def between(self, first: date = date.min, last: date = date.max) -> list[Order]:
         condition = "WHERE day BETWEEN ? AND ? ORDER BY day, symbol, created, rowid"

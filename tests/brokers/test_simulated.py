@@ -14,7 +14,7 @@ from tests.support.contexts import scripted_context, trade_by_hand, trading_day
 
 BUY = Ticket("one", "BBB", 10, 21.0, Intent.BUY_TO_OPEN)
 SHORT = Ticket("two", "BBB", -10, 19.0, Intent.SELL_TO_OPEN)
-SELL = SHORT._replace(intent=Intent.SELL_TO_CLOSE)
+SELL = SHORT.replace(intent=Intent.SELL_TO_CLOSE)
 
 
 def at(context, day, hour):
@@ -38,15 +38,15 @@ def test_it_charges_the_spread_on_fills_and_borrow_at_each_close(context):
 @pytest.mark.parametrize(
     ("before", "ticket", "words"),
     [
-        ([], BUY._replace(shares=0), "qty must be > 0"),
-        ([], BUY._replace(id="x" * 129), "128 characters"),
-        ([], BUY._replace(limit=21.001), "sub-penny"),
-        ([], BUY._replace(symbol="NOPE"), "not found"),
-        ([], BUY._replace(shares=20_000), "insufficient buying power"),
+        ([], BUY.replace(shares=0), "qty must be > 0"),
+        ([], BUY.replace(id="x" * 129), "128 characters"),
+        ([], BUY.replace(limit=21.001), "sub-penny"),
+        ([], BUY.replace(symbol="NOPE"), "not found"),
+        ([], BUY.replace(shares=20_000), "insufficient buying power"),
         ([], SELL, "position intent mismatch"),
-        ([BUY], SELL._replace(shares=-11), "requested: 11, available: 10"),
-        ([BUY, SELL._replace(id="resting", limit=30.0)], SELL, "available: 0"),
-        ([BUY._replace(limit=19.5)], SHORT, "wash trade"),
+        ([BUY], SELL.replace(shares=-11), "requested: 11, available: 10"),
+        ([BUY, SELL.replace(id="resting", limit=30.0)], SELL, "available: 0"),
+        ([BUY.replace(limit=19.5)], SHORT, "wash trade"),
     ],
 )
 def test_refusals_leave_no_order(context, before, ticket, words):
@@ -69,14 +69,14 @@ def test_a_stock_that_cannot_be_shorted_can_still_be_sold(context):
 
 def test_an_id_stays_used_after_a_cancel(context):
     broker = at(context, 0, 10)
-    broker.cancel(broker.submit(BUY._replace(limit=1.0)))
+    broker.cancel(broker.submit(BUY.replace(limit=1.0)))
     assert broker.look_up(BUY.id).status == "canceled"
     with pytest.raises(DuplicateOrder):
         broker.submit(BUY)
 
 
 def test_a_day_order_expires_and_a_late_one_is_queued_for_tomorrow(context):
-    at(context, 0, 10).submit(BUY._replace(id="low", limit=1.0))
+    at(context, 0, 10).submit(BUY.replace(id="low", limit=1.0))
     assert at(context, 0, 17).look_up("low").status == "expired"
     assert not context.broker.submit(BUY).is_done
     assert at(context, 1, 10).positions() == {"BBB": 10}

@@ -67,10 +67,10 @@ def busy_stretch(fuse, faults=None):
     pairs = ["AAA/MMM", "CCC/MMM", "MMM/ZZZ"]
     context = pairs_context(BUSY, pairs, {"selection.reset_days": 3}, faults=faults)
     broker, db = context.broker, context.store.db
-    context.broker = Wire(broker)
+    context = replace(context, broker=Wire(broker))
     for name in BROKER_CALLS:
         fuse.wrap(context.broker, name)
-    for name in ("write", "write_many", "commit"):
+    for name in ("write", "upsert", "commit"):
         fuse.wrap(db, name)
     try:
         Engine(context).run_until()

@@ -1,5 +1,6 @@
 """Two things at once: slow calls, outages, lost days, new settings and corporate actions."""
 
+from dataclasses import replace
 from datetime import time, timedelta
 
 import numpy as np
@@ -125,8 +126,8 @@ def test_a_tend_that_failed_last_thing_in_the_day_is_not_overdue_for_ever():
 
 def test_pairs_chosen_under_other_settings_do_not_open_after_a_restart_before_the_open():
     context = run_to(scripted_context([3, 3, 3]), 1, time(9))
-    context.settings = changed(context.settings, {"spread.kind": "difference"})
-    context.strategy = Strategy(context.settings)
+    settings = changed(context.settings, {"spread.kind": "difference"})
+    context = replace(context, settings=settings, strategy=Strategy(settings))
     assert reasons(run_to(context, 1), 1) == [("skip", "settings_changed")]
     assert stages(run_to(context, 2)) == [Stage.OPEN]
 
@@ -188,7 +189,7 @@ def test_trades_taken_in_after_a_restore_are_not_marked_on_the_days_before_them(
     context = run_to(pairs_context(prices_of(closes), ["AAA/BBB"]), 0)
     backup = copy_of(context.store)
     assert len(run_to(context, 7).store.book.trades()) == 2
-    context.store = backup
+    context = replace(context, store=backup)
     ask(context, "adopt")
     run_to(context, 8)
     assert len({day.pnl for day in context.store.journal.days()[1:7]}) == 1  # no swing, no borrow

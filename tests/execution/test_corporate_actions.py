@@ -1,7 +1,6 @@
 """Corporate actions on open trades, through the real client and a market of raw prices."""
 
 import random
-from contextlib import nullcontext
 from datetime import time, timedelta
 
 import numpy as np
@@ -9,13 +8,11 @@ import pytest
 
 from bot.core.broker import Asset, CorporateAction
 from bot.core.decision import Choice
-from bot.core.errors import Unavailable
 from bot.core.money import DOLLAR, dollars, money
 from bot.core.order import ORDER_TAG
 from bot.core.reasons import STOPS
 from bot.core.session import exchange_date, moment
 from bot.core.trade import Stage
-from bot.execution.corporate.follow import follow_actions, follow_broker_split
 from bot.market.prices import Prices
 from tests.execution.test_execution import sharing_context
 from tests.execution.test_reconcile import exit_in_flight
@@ -275,27 +272,27 @@ def test_shares_bought_on_the_ex_date_are_not_split_again():
 def test_two_splits_that_the_broker_ignores_multiply():
     context = run_to(scripted_context([3] * 30), 1)
     for number, ratio in [(2, 2), (29, 3)]:
-        follow_actions(context, announce(context, number, "split", ratio=ratio))
+        context.actions.follow(announce(context, number, "split", ratio=ratio))
     assert context.store.book.trade(1).lot("AAA").scale == 6
 
 
 def test_shares_that_a_split_left_out_count_as_unbooked():
     context = run_to(scripted_context([3, 3, 3]), 1)
-    follow_actions(context, announce(context, 2, "split", "BBB", ratio=2))
+    context.actions.follow(announce(context, 2, "split", "BBB", ratio=2))
     assert context.unbooked() == money(125 * 10)
 
 
 def test_a_split_that_the_broker_applies_leaves_the_lots_equal_to_its_position():
     context = run_to(sharing_context([3] * 3, [3] * 3), 1)
-    follow_actions(context, announce(context, 2, "split", "MMM", ratio=1.5))
-    assert not follow_broker_split(context, "MMM", 300)
-    assert follow_broker_split(context, "MMM", 375)  # each lot is owed 187.5
+    context.actions.follow(announce(context, 2, "split", "MMM", ratio=1.5))
+    assert not context.actions.follow_broker_split("MMM", 300)
+    assert context.actions.follow_broker_split("MMM", 375)  # each lot is owed 187.5
     assert context.store.book.held()["MMM"] == 375
 
 
 def test_an_action_waits_for_an_order_in_flight():
     context = exit_in_flight()
-    follow_actions(context, announce(context, 2, "merger", cash=60.0))
+    context.actions.follow(announce(context, 2, "merger", cash=60.0))
     assert context.store.book.held()["AAA"] == -47
 
 
@@ -448,24 +445,15 @@ def test_a_dividend_under_the_old_symbol_is_paid_once(tmp_path, number, names):
     ["500", error(403, "forbidden."), error(422, "no"), "empty", Reply(200, "[1]")],
     ids=["error", "forbidden", "refusal", "empty", "malformed"],
 )
-def test_bars_are_booked_while_records_fail(tmp_path, monkeypatch, fault, applies):
-    def follow_or_fail(context, day):
-        with pytest.raises(Unavailable) if down else nullcontext():
-            follow_actions(context, day)
-
+def test_bars_are_booked_while_records_fail(tmp_path, fault, applies):
     prices, split = held_through(-3, "split", 1 / 2, ratio=2)
-    dividend, down = CorporateAction("BBB", "dividend", split.day, cash=0.02), False
-    for job in ("prepare", "close"):
-        monkeypatch.setattr(f"bot.trading.{job}.follow_actions", follow_or_fail)
+    dividend = CorporateAction("BBB", "dividend", split.day, cash=0.02)
     with story(tmp_path, prices, [split, dividend], delay=timedelta(0), applies=applies) as told:
         shares = told.run_to(EX - 1).trade.lot("BBB").shares
-        monkeypatch.setattr("bot.engine.prepare.avoid_actions", lambda *given: [])
         told.fake.script("GET /v1/corporate-actions", fault, times=10**6)
-        down = True
         assert_undisturbed(told.run_to(EX + 2))
         assert told.trade.exited == split.day and dollars(told.trade.pnl) == COSTS
         told.fake._scripted.clear()
-        down = False
         assert_undisturbed(told.run_to(EX + 3))
     assert told.store.book.booked_actions("AAA") == [split]
     assert told.trade.dividends == money(shares * 0.02)

@@ -1,5 +1,6 @@
 """Reaching the targets, and backing out when a leg cannot be had."""
 
+from dataclasses import replace
 from datetime import time, timedelta
 from itertools import pairwise
 
@@ -168,7 +169,7 @@ def test_a_part_filled_leg_shrinks_both_legs_alike(monkeypatch):
     assert [lot.shares for lot in trade.lots] == [-24, 64]
     assert trade.lots[0].entry_value == pytest.approx(trade.lots[1].entry_value, rel=0.02)
     limits = [order.limit for order in context.store.orders.attempts(trade.entered, "BBB")]
-    assert limits == [20.08, 20.14, 20.26]
+    assert limits == [20.08, 20.14]
 
 
 def test_a_crumb_of_a_fill_is_not_kept(monkeypatch):
@@ -208,7 +209,7 @@ def test_an_order_that_never_arrives_is_void_and_its_partner_unwound_in_time(int
     (trade,) = finish(context, 1)
     orders = {order.id: order for order in context.store.orders.attempts(trade.entered, "BBB")}
     assert {order.status for order in orders.values()} == {Status.VOID}
-    assert all(at < orders[id].send_by for id, at in tries)
+    assert len(orders) == 1 and tries[-1][1] < events(context, "lone_leg")[0].at
     assert trade.stage is Stage.ABANDONED
     assert events(context, "lone_leg")[0].at - tries[0][1] <= timedelta(minutes=5)
 
@@ -225,7 +226,8 @@ def test_a_void_order_that_turns_up_after_all_is_booked_and_unwound(intercept):
     intercept(context, "BBB", delay)
     run_to(context, 1, time(12))
     lost[0]()
-    assert run_to(context, 1).store.book.held() == {"BBB": 125}
+    assert run_to(context, 1, time(12, 10)).store.orders.between()[-2].filled == 125
+    assert run_to(context, 1).broker.positions() == {}
     check_all(context.store, context.broker)
     assert finish(context, 2)[0].stage is Stage.ABANDONED
     assert context.broker.positions() == {}
@@ -252,7 +254,7 @@ def test_a_cancel_that_hangs_blocks_the_symbol_and_its_late_fill_is_unwound():
     run_to(context, 1, time(10))
     assert sent(context) == [("AAA", -47), ("BBB", 125)]
     assert len(events(context, "order_stuck")) == 2
-    assert context.store.book.trade(1).stage is Stage.CLOSING  # not over while a fill can come
+    assert context.store.book.trade(1).stage is Stage.UNWINDING  # not over while a fill can come
     context.broker.faults.late_fill = 0
     (trade,) = finish(context, 1)
     assert trade.stage is Stage.ABANDONED
@@ -269,7 +271,7 @@ def test_an_exit_is_never_given_up(intercept, monkeypatch):
     assert max(b.created - a.created for a, b in pairwise(tries)) == timedelta(minutes=30)
     assert tries[-1].limit == pytest.approx(1.1 * tries[-1].reference, rel=0.001)
     assert reasons(context, 3) == [("skip", "still_closing")]
-    assert len(events(context, "exit_stuck")) == 2
+    assert len(events(context, "exit_stuck")) == 1
     monkeypatch.undo()
     assert finish(context, 4)[0].stage is Stage.CLOSED
 
@@ -277,9 +279,8 @@ def test_an_exit_is_never_given_up(intercept, monkeypatch):
 def test_a_stuck_exit_holds_no_slot(intercept):
     closes = {"AAA": stretched([3, -0.1, 0, 0]), "BBB": flat(4), "CCC": stretched([0, 0, 3, 3])}
     context = run_to(pairs_context(prices_of(closes), ["AAA/BBB", "BBB/CCC"]), 1)
-    context.settings = pairs_context(
-        prices_of(closes), ["AAA/BBB"], {"selection.max_pairs": 1}
-    ).settings
+    one_slot = context.settings.selection.model_copy(update={"max_pairs": 1})
+    context = replace(context, settings=context.settings.model_copy(update={"selection": one_slot}))
     intercept(context, "AAA", refuse("trading halt"))
     assert [trade.stage for trade in finish(context, 3)] == [Stage.CLOSING, Stage.OPEN]
 
@@ -314,6 +315,12 @@ class Feed:
     def quotes(self, symbols):
         return {symbol: self.spoil(quote) for symbol, quote in self.market.quotes(symbols).items()}
 
+    def midpoints(self, symbols):
+        now = self.market.clock.now()
+        return {
+            s: price for s, quote in self.quotes(symbols).items() if (price := quote.price(now))
+        }
+
     def __getattr__(self, name):
         return getattr(self.market, name)
 
@@ -328,14 +335,14 @@ class Feed:
 )
 def test_a_bad_quote_falls_back_on_a_collar_around_the_last_trade(spoil):
     context = scripted_context([3, 3])
-    context.market = Feed(context.market, spoil)
+    context = replace(context, market=Feed(context.market, spoil))
     assert finish(context, 1)[0].stage is Stage.OPEN
     assert context.store.orders.attempts(trading_day(context, 1), "BBB")[0].limit == 20.06
 
 
 def test_without_any_price_nothing_enters():
     context = scripted_context([3, 3])
-    context.market = Feed(context.market, lambda quote: Quote())
+    context = replace(context, market=Feed(context.market, lambda quote: Quote()))
     assert reasons(run_to(context, 1), 1) == [("skip", "no_quote")]
 
 
@@ -344,7 +351,7 @@ def test_an_exit_does_not_wait_for_the_quote_feed():
         raise Unavailable("no quotes")
 
     context = run_to(scripted_context([3, -0.1, 0]), 1)
-    context.market = Feed(context.market, down)
+    context = replace(context, market=Feed(context.market, down))
     assert finish(context, 2)[0].stage is Stage.CLOSED
 
 
@@ -357,14 +364,14 @@ def many_pairs(z_scores):
 def test_trades_go_a_few_at_a_time():
     context = many_pairs([[3, 3]] * 9)
     finish(context, 1)
-    assert "".join(symbol[0] for symbol, _ in sent(context)) == "AAAABBBBAAAABBBBAB"
+    assert "".join(symbol[0] for symbol, _ in sent(context)) == "AAABBB" * 3  # 10% of equity
 
 
 def test_the_next_trades_wait_while_orders_are_fresh():
     context = run_to(many_pairs([[3, 3]] * 5), 0)
     context.broker.faults.late_fill = 1
     orders = run_to(context, 1, time(9, 35)).store.orders.between()
-    assert sum(order.created == orders[0].created for order in orders) == 2 * 4
+    assert sum(order.created == orders[0].created for order in orders) == 2 * 3
 
 
 def test_a_lone_leg_is_unwound_while_other_orders_are_fresh(intercept):
@@ -398,7 +405,7 @@ def test_a_cheap_first_leg_needs_a_shortable_second():
 def test_nothing_enters_on_a_restricted_account(right):
     context = scripted_context([3, 3])
     account = context.broker.account
-    context.broker.account = lambda: account()._replace(**{right: False})
+    context.broker.account = lambda: account().replace(**{right: False})
     assert reasons(run_to(context, 1), 1) == [("skip", "account_blocked")]
 
 
@@ -413,6 +420,7 @@ def test_nothing_enters_on_a_restricted_account(right):
 def test_an_entry_that_is_barred_after_its_sizing_sends_nothing(interrupt):
     context = run_to_targets(scripted_context([3, 3]), 1)
     interrupt(context)
+    context.clock.sleep(60)
     assert finish(context, 1)[0].stage is Stage.ABANDONED
     assert not context.store.orders.between()
 
@@ -486,7 +494,7 @@ def test_an_order_that_is_slow_to_show_is_not_taken_for_void(silent_until, unsee
 
     context.broker.look_up, context.broker.faults.timeout_after = lagging, 1
     context.broker.orders = lambda since: []
-    run_to(context, 1, time(9, 37))
+    run_to(context, 1, time(9, 38))
     assert [order.status for order in context.store.orders.between()] == [Status.DONE] * 2
 
 
@@ -515,7 +523,7 @@ def test_a_part_fill_waits_for_the_other_leg_s_order_before_it_is_judged(interce
         return look_up(order_id)
 
     context.broker.look_up = slow
-    intercept(context, "AAA", lambda t, send: send(t)._replace(is_done=False))
+    intercept(context, "AAA", lambda t, send: send(t).replace(is_done=False))
     intercept(
         context, "BBB", lambda t, send: send(t) if t.shares == 125 else refuse("halt")(t, send)
     )

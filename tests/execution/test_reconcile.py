@@ -1,5 +1,6 @@
 """The account's owner, other daemons, and the operator's remedies."""
 
+from dataclasses import replace
 from datetime import time, timedelta
 
 import pytest
@@ -50,13 +51,11 @@ def test_a_holding_or_an_order_of_the_owner_is_left_alone(limit):
     check_all(run_to(context, 1).store, context.broker)
 
 
-def test_a_leg_sold_by_hand_stops_that_symbol_only_and_alerts_daily():
+def test_a_leg_sold_by_hand_stops_that_symbol_only_and_alerts_once():
     context = run_to(scripted_context([3, -0.1, 0, 0]), 1, NOON)
     trade_by_hand(context.broker, "BBB", -125)
     run_to(context, 3)
-    assert [event.day for event in events(context, "mismatch")] == [
-        trading_day(context, n) for n in (1, 2, 3)
-    ]
+    assert [event.day for event in events(context, "mismatch")] == [trading_day(context, 1)]
     assert context.broker.positions() == {}
     assert len(context.store.orders.between()) == 3
     assert stages(context) == [Stage.CLOSING]
@@ -106,12 +105,12 @@ def test_accept_writes_off_a_holding_that_cannot_be_sold_and_no_other():
     assert context.store.book.blocks()["BBB"].kind == "outside_shares"
 
 
-def test_another_pairsbot_s_order_halts_all_sending_until_it_is_adopted():
+def test_an_unknown_order_under_our_prefix_halts_all_sending_until_it_is_adopted():
     context = run_to(scripted_context([3, -0.1, 0, 0]), 1, NOON)
-    context.broker.submit(Ticket(f"{ORDER_TAG}other-1", "BBB", 10, 21.0, Intent.BUY_TO_OPEN))
+    foreign_order(context, 10, 21.0)
     run_to(context, 2)
     assert len(context.broker.records.reports) == 3
-    assert len(events(context, "intruder")) == 2
+    assert len(events(context, "intruder")) == 1
     assert not ask(context, "resume").ok
     prefix = context.store.journal.state().prefix
     assert ask(context, "adopt").ok
@@ -126,7 +125,7 @@ def test_a_daemon_on_a_copy_of_the_database_sends_nothing_twice():
     context = run_to(scripted_context([3, 3]), 0)
     copy = copy_of(context.store)
     run_to(context, 1, time(9, 36))
-    context.store = copy
+    context = replace(context, store=copy)
     run_to(context, 1)
     assert reasons(context, 1) == [("skip", "intruder")]
     assert len(context.broker.records.reports) == 2
@@ -153,7 +152,7 @@ def test_an_old_database_takes_in_what_happened_since_and_loses_no_cent():
     context = run_to(pairs_context(prices_of(closes), ["AAA/BBB", "CCC/DDD"]), 1)
     backup = copy_of(context.store)
     run_to(context, 4)
-    context.store = backup
+    context = replace(context, store=backup)
     assert "took in 4 order(s); the book matches" in ask(context, "adopt").answer
     run_to(context, 5)
     assert {(t.exit_reason, t.is_finished) for t in context.store.book.trades()} == {
@@ -165,7 +164,8 @@ def test_an_old_database_takes_in_what_happened_since_and_loses_no_cent():
 
 def foreign_order(context, shares, limit):
     intent = Intent.of(shares, context.broker.positions().get("BBB", 0))
-    return context.broker.submit(Ticket(f"{ORDER_TAG}other-1", "BBB", shares, limit, intent))
+    order_id = f"{ORDER_TAG}{context.store.journal.state().prefix}-unknown"
+    return context.broker.submit(Ticket(order_id, "BBB", shares, limit, intent))
 
 
 def test_an_order_from_before_this_database_is_no_intruder():
@@ -220,7 +220,7 @@ def test_a_fraction_of_a_share_is_no_mismatch():
     context = run_to(scripted_context([3, 3]), 1, NOON)
     context.broker.records.balances.positions["BBB"] += 0.5
     ask(context, "reconcile")
-    assert context.store.book.blocks()["BBB"][1:3] == ("outside_shares", 0.5)
+    assert context.store.book.blocks()["BBB"] == Block.of_outside_shares("BBB", 0.5)
 
 
 def test_shares_known_to_be_the_owner_s_outlast_a_mismatch_and_count_in_an_order_s_intent():
@@ -242,7 +242,7 @@ def exit_in_flight():
     def unanswered(_):
         raise Unavailable("timed out")
 
-    context.broker.look_up = unanswered
+    context.broker.look_up, context.broker.orders = unanswered, lambda since: []
     return run_to(context, 2, time(9, 35))
 
 
@@ -261,7 +261,7 @@ def test_accept_waits_for_an_order_in_flight():
 
 def test_the_close_books_an_order_that_ended_while_the_bot_was_down():
     context = exit_in_flight()
-    del context.broker.look_up
+    del context.broker.look_up, context.broker.orders
     context.clock.sleep(8 * 3600)
     assert stages(run_to(context, 2)) == [Stage.CLOSED]
     check_all(context.store, context.broker)

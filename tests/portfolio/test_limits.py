@@ -4,8 +4,8 @@ from datetime import time
 
 import numpy as np
 import pytest
-from bot.strategy.portfolio import Funds, Opening, size_entries
 
+from bot.core.outlook import Funds
 from bot.market.synthetic import synthetic_market
 from bot.portfolio.limits import Exposure
 from tests.strategy.plain import plain, watching
@@ -54,7 +54,7 @@ def test_limits_count_gross_lots_although_they_offset_each_other(overrides, reas
 
 
 def test_slots_and_buying_power_run_out():
-    exposure = Exposure([], {}, 1000, 250, plain({"selection.max_pairs": 2}))
+    exposure = Exposure([], {}, Funds(1000, 250), plain({"selection.max_pairs": 2}))
     exposure.add({"A": 100, "B": 100})
     assert exposure.objection({"C": 30, "D": 30}) == "buying_power"
     assert exposure.objection({"C": 20, "D": 20}) is None
@@ -67,11 +67,11 @@ def test_held_trades_use_up_the_limits_at_today_s_prices_and_exits_free_them():
     assert [lot.shares for lot in trade.lots] == [-47, 125]
 
     def objection(trade, value, overrides=None, buying_power=1e6):
-        prices = {"AAA": 100, "ZZZ": 20}  # 7,200 USD in all
-        exposure = Exposure([trade], prices, 10_000, buying_power, plain(overrides))
+        prices = {"AAA": 60, "ZZZ": 20}  # 5,320 USD in all
+        exposure = Exposure([trade], prices, Funds(10_000, buying_power), plain(overrides))
         return exposure.objection({"C": value / 2, "D": value / 2})
 
-    assert [objection(trade, value) for value in (8790, 8810)] == [None, "gross_limit"]
+    assert [objection(trade, value) for value in (10_670, 10_690)] == [None, "gross_limit"]
     assert objection(trade, 1, {"selection.max_pairs": 1}) == "no_slot"
     leaving = trade.closing("converged")
     assert [objection(leaving, v, buying_power=0) for v in (4900, 5100)] == [None, "buying_power"]
@@ -109,12 +109,7 @@ def test_a_trade_on_its_way_out_is_not_resized():
     context = run_to(star_context(EQUAL, b=(0, 0, 0), c=(0, 0, 0)), 1)
     ask(context, "flatten", "AAA/ZZZ")
     (leaving,) = context.store.book.trades()
-    opening = Opening(trading_day(context, 2), context.clock.now(), leaving.parameters, 2)
-    prices = {"AAA": 53, "ZZZ": 20}
-    assert size_entries({}, [leaving], prices, Funds(5e4, 5e4), opening, context.settings) == (
-        {},
-        [],
-    )
+    assert run_to_targets(context, 2).store.book.trades() == [leaving]
 
 
 def test_a_bad_opening_print_resizes_nothing():

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.core.pair import Pair
-from bot.core.sections import SizingSettings
-from bot.core.trade import Lot, Trade
+from bot.core.sections import SizingSettings, TradeParameters
+from bot.core.trade import Lot, Stage, Trade
 from bot.portfolio.sizing import match_shares, shrunk_targets
 
 prices = st.floats(math.log(5), math.log(3000)).map(math.exp)
@@ -53,22 +53,25 @@ def test_shrinking_keeps_within_the_shares_that_have_filled(have_y, have_x, y, x
         assert counts[0] * y == pytest.approx(counts[1] * x, rel=0.0201)
 
 
-def part_filled(y, x, hedge_ratio=1.0):
+def part_filled(y, x, hedge_ratio=1.0, by_hedge_ratio=False):
     """A trade that wants 1,000 shares of each leg, at 10 USD."""
-    pair = Pair("AAA", "BBB", date.min)._replace(hedge_ratio=hedge_ratio)
+    pair = Pair("AAA", "BBB", date.min).replace(hedge_ratio=hedge_ratio)
     lots = (Lot("AAA", 1000, 10, 10, shares=y), Lot("BBB", -1000, 10, 10, shares=-x))
-    return Trade(1, pair, None, 1, date.min, None, None, lots)
+    parameters = TradeParameters(sizing=SizingSettings(by_hedge_ratio=by_hedge_ratio))
+    return Trade(1, pair, parameters, 1, date.min, None, None, lots)
 
 
 def test_a_part_filled_trade_shrinks_to_its_hedge_ratio():
-    by_ratio = SizingSettings(by_hedge_ratio=True)
-    assert shrunk_targets(part_filled(1000, 300, hedge_ratio=0.5), by_ratio) == (600, -300)
+    assert shrunk_targets(part_filled(1000, 300, hedge_ratio=0.5, by_hedge_ratio=True)) == (
+        600,
+        -300,
+    )
 
 
 def test_only_a_new_trade_is_too_small_to_keep():
     small = part_filled(100, 200)
-    assert shrunk_targets(small, SizingSettings()) is None
-    assert shrunk_targets(small._replace(opened=True), SizingSettings()) == (100, -100)
+    assert shrunk_targets(small) is None
+    assert shrunk_targets(small.replace(stage=Stage.RESIZING)) == (100, -100)
 
 
 def test_high_priced_pairs_trade_at_a_size_near_the_wanted_one():

@@ -9,12 +9,14 @@ from datetime import date, time
 from pathlib import Path
 
 import pytest
+from msgspec.structs import astuple
 
 from bot.brokers.simulated.account import Balances
 from bot.core.broker import CorporateAction
 from bot.core.money import money
 from bot.core.order import Intent, Status, Ticket
 from bot.core.session import moment
+from bot.portfolio.targets import net_orders
 from bot.service.health import Health
 from bot.store.store import DATABASE, own
 from bot.views.explain import explain
@@ -58,9 +60,9 @@ def test_the_book_reads_as_it_was_written(store):
     assert (held.entered, held.max_days, held.dividends) == (TUESDAY, 40, 13_250_000)
     assert (held.parameters.stops.max_loss, held.parameters.signal.entry) == (0.25, 2.0)
     assert book.held() == {"CCC": 53, "DDD": -125, "GGG": -47}
-    assert book.fills(1)[0][1:5] == ("AAA", TUESDAY, -47, 2_494_068_207)
+    assert astuple(book.fills(1)[0])[1:5] == ("AAA", TUESDAY, -47, 2_494_068_207)
     assert book.booked_actions("CCC") == [CorporateAction("CCC", "dividend", WEDNESDAY, cash=0.25)]
-    assert book.blocks()["ZZZ"][1:3] == ("outside_shares", 10)
+    assert astuple(book.blocks()["ZZZ"])[1:3] == ("outside_shares", 10)
     (live,) = store.orders.live().values()
     assert (live.ticket, live.status) == (IN_FLIGHT, Status.UNCONFIRMED)
     assert [tuple(claim) for claim in live.allocations] == [(4, 47)]
@@ -70,9 +72,10 @@ def test_the_plans_and_the_journal_read_as_they_were_written(store):
     plans, journal = store.plans, store.journal
     reset = plans.last_reset()
     assert [pair.name for pair in reset.pairs] == PAIRS
-    assert [candidate[:2] for candidate in plans.screening(reset).candidates][1] == ("CCC", "DDD")
-    assert plans.decisions(WEDNESDAY)[0][:6] == ("AAA", "BBB", "exit", "converged", -1, 1)
-    assert [order[:2] for order in plans.preview().orders] == [("GGG", 47), ("HHH", -125)]
+    assert [candidate.key for candidate in plans.screening(reset).candidates][1] == ("CCC", "DDD")
+    assert astuple(plans.decisions(WEDNESDAY)[0])[:6] == ("AAA", "BBB", "exit", "converged", -1, 1)
+    orders = net_orders(store.book.active().values(), {})
+    assert [(order.symbol, order.shares) for order in orders] == [("GGG", 47), ("HHH", -125)]
     state = journal.state()
     assert (state.capital, state.closed_through) == (money(100_000), WEDNESDAY)
     assert [day.pnl for day in journal.days()] == [0, 139_935_272, 325_798_085]

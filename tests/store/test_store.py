@@ -5,7 +5,7 @@ import pytest
 
 from bot.core.errors import InputError
 from bot.core.trade import Fill
-from bot.store import schema
+from bot.store import migrations
 from bot.store import store as store_module
 from bot.store.backups import back_up, back_up_daily, backups
 from bot.store.restore import restore
@@ -37,12 +37,12 @@ def test_what_is_read_back_is_what_was_held_in_memory(tmp_path):
 
 def test_it_uses_wal_full_syncing_and_foreign_keys(folder):
     with own(folder) as store:
-        assert store.db.row("PRAGMA journal_mode") + store.db.row("PRAGMA synchronous") == (
+        assert [store.db.value(f"PRAGMA {n}") for n in ("journal_mode", "synchronous")] == [
             "wal",
             2,
-        )
+        ]
         with pytest.raises(sqlite3.IntegrityError):
-            store.book.add_fills([Fill(99, "AAA", date.min, 1, 1)])
+            store.book.add_fill(Fill(99, "AAA", date.min, 1, 1))
 
 
 def test_a_failed_transaction_leaves_no_trace_in_memory_either(folder):
@@ -98,11 +98,13 @@ def test_a_database_that_is_not_ours_to_open_is_refused_untouched(folder, spoil,
 
 
 def test_a_backup_comes_before_a_migration(folder, monkeypatch):
-    def v2(db):
+    steps = migrations.MIGRATIONS
+
+    def later(db):
         db.execute("CREATE TABLE added (name)")
 
-    for module in (schema, store_module):
-        monkeypatch.setattr(module, "MIGRATIONS", [schema.v1_first_schema, v2])
+    for module in (migrations, store_module):
+        monkeypatch.setattr(module, "MIGRATIONS", [*steps, later])
     with visit(folder) as store:
         assert "added" in store.db.utils.table_names()
         assert len(store.book.trades()) == 2

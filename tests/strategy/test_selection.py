@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import astuple
 from scipy.integrate import quad
 from scipy.stats import norm
 from statsmodels.stats.multitest import multipletests
@@ -62,7 +63,7 @@ def test_the_most_correlated_of_the_cointegrated_pairs_are_chosen(table):
     assert verdicts(screening) == expected.to_dict()
     assert reset.funnel["cointegrated"] == (table.pvalue < 0.5).sum()
     assert len(screening.candidates) == len(PAIRS)
-    for y, x, *numbers in screening.candidates:
+    for y, x, *numbers in map(astuple, screening.candidates):
         assert numbers == pytest.approx(table.loc[[(y, x)]].iloc[0].tolist(), abs=1e-6)
 
 
@@ -185,5 +186,5 @@ def test_an_empty_choice_names_the_step_and_the_way_out():
 
 def test_a_daily_reset_keeps_the_numbers_of_the_chosen_pairs_and_few_more():
     reset, screening = select(PRICES, LOOSE | {"selection.reset_days": 1, "selection.max_pairs": 3})
-    assert [candidate[:2] for candidate in screening.candidates[:3]] == [p[:2] for p in reset.pairs]
+    assert [candidate.key for candidate in screening.candidates[:3]] == [p.key for p in reset.pairs]
     assert len(screening.candidates) == 3 + selection.CANDIDATES_A_SESSION

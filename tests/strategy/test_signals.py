@@ -76,7 +76,7 @@ def test_the_default_enters_on_the_filtered_state_and_leaves_on_the_observed_spr
     assert decision.choice is Choice.WAIT
 
     leaving = decisions(finished(scripted([3, 3, -0.01]), {"signal.rule": "band"}))[2]
-    assert (leaving.reason, leaving.numbers["to_exit"]) == ("converged", pytest.approx(-0.01))
+    assert (leaving.reason, leaving.to_exit) == ("converged", pytest.approx(-0.01))
 
 
 @pytest.mark.parametrize(("level", "last_held"), [(0.5, 0.51), (-1, -0.99)])
@@ -177,7 +177,7 @@ def test_beyond_the_stop_a_pair_is_closed_only_if_it_fails_its_retest(margin, lo
     )
     entry, retested = decisions(context)
     assert entry.choice is Choice.ENTER
-    assert retested.numbers["pvalue"] == pytest.approx(pvalue)
+    assert retested.pvalue == pytest.approx(pvalue)
     expected = ("exit", "retest_stop") if margin < 1 else ("hold", "still_cointegrated")
     assert (retested.choice, retested.reason) == expected
 
@@ -226,22 +226,25 @@ def test_history_rewritten_by_a_split_leaves_each_decision_as_it_was(kind, rule)
     own = {"selection.pairs": "AAA/BBB", "spread.kind": kind, "signal.rule": rule}
     strategy, history = Strategy(plain(own | window)), History.of(prices)
     day = history.days[90]
-    reset, _ = strategy.select(history.before(day, WARM_UP), ["AAA", "BBB"], day)
+    formation = history.before(day, WARM_UP)
+    reset, _ = strategy.select(formation, strategy.universe(formation, ["AAA", "BBB"]), day)
     rewritten = History.of(prices_of(prices.close * [1 / 7, 0.99]))
 
-    [before], [after] = (strategy.decide(h, reset, False, [], []) for h in (history, rewritten))
+    [before], [after] = (
+        strategy.signals(h, reset.pairs, []).watched.rows() for h in (history, rewritten)
+    )
     assert before.choice is after.choice is Choice.ENTER
     assert (after.z, after.spread) == pytest.approx((before.z, before.spread))
     assert after.close_y == pytest.approx(before.close_y / 7)
 
 
-def test_a_pair_whose_history_is_gone_opens_nothing_and_its_trade_leaves():
+def test_a_pair_whose_history_is_gone_opens_nothing_and_its_trade_waits():
     context = finished(scripted([3]))
     history = SimulatedPrices(prices_of({"BBB": flat(2)})).history
     trades, reset = context.store.book.trades(), context.store.plans.last_reset()
-    [held] = context.strategy.decide(history, reset, False, trades, [])
-    [watched] = context.strategy.decide(history, reset, False, [], [])
-    assert (held.choice, held.reason) == ("exit", "no_prices")
+    [held] = context.strategy.signals(history, [], trades).held.rows()
+    [watched] = context.strategy.signals(history, reset.pairs, []).watched.rows()
+    assert (held.choice, held.reason) == ("hold", "stale_price")
     assert (watched.choice, watched.reason) == ("wait", "stale_price")
 
 

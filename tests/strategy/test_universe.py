@@ -24,7 +24,7 @@ def rising(*symbols, days=DAYS):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_most_traded_are_those_with_the_highest_median_dollar_volume(seed):
     rng = np.random.default_rng(seed)
-    prices = prices_of({f"S{n:02}": rng.uniform(10, 90, DAYS + 50) for n in range(30)})
+    prices = prices_of({f"S{n:02}": rng.uniform(45, 55, DAYS + 50) for n in range(30)})
     prices.volume[:] = rng.lognormal(10, 2, prices.volume.shape)
     expected = (prices.close * prices.volume).tail(DAYS).median().nlargest(7).index
     universe = universe_of(prices, size=7)

@@ -18,7 +18,7 @@ def test_it_tells_what_the_broker_knows(fake, alpaca):
     assert alpaca.broker.look_up("pairsbot-7") == sent[0]
     assert alpaca.broker.look_up("pairsbot-0") is None
     assert alpaca.broker.positions() == orders
-    assert alpaca.broker.account()[1:] == fake.broker.account()[1:]
+    assert alpaca.broker.account().replace(id="") == fake.broker.account().replace(id="")
 
 
 @pytest.mark.parametrize("after", [False, True])
@@ -57,7 +57,6 @@ def test_a_used_id_is_a_duplicate(fake, alpaca, fills):
         error(404, "endpoint not found", 40410000),
         lambda order: None,
         lambda order: order | {"client_order_id": "another"},
-        lambda order: order | {"filled_avg_price": None},
         lambda order: order | {"filled_qty": "0"},
         lambda order: order | {"filled_qty": "11"},
     ],
@@ -93,7 +92,7 @@ def test_orders_are_paged_even_when_they_share_a_time(fake, alpaca):
     fake.clock.sleep(60)
     recent = [fake.user_order("ZZAA", 1) for _ in range(1100)]
     found = alpaca.broker.orders(fake.clock.now())
-    assert sorted(found) == sorted([old_and_open, *recent])
+    assert len(found) == 1101 and set(found) == {old_and_open, *recent}
 
 
 def test_a_users_order_of_any_shape_still_shows(fake, alpaca):

@@ -3,7 +3,7 @@
 import json
 import time
 import traceback
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -20,7 +20,7 @@ from bot.store.store import memory_store
 from tests.support.fake_alpaca.faults import FAILURES
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.fake_alpaca.stories import ticket
-from tests.support.fake_alpaca.wire import Reply, error
+from tests.support.fake_alpaca.wire import Reply
 
 
 @pytest.fixture
@@ -134,15 +134,15 @@ def test_a_read_is_tried_three_times(fake, alpaca, failure):
 def test_requests_are_paced_under_the_limit(fake, alpaca):
     began = fake.clock.now()
     for _ in range(210):
-        alpaca.broker.positions()
+        alpaca.broker.account()
     assert {status for _, status in fake.log} == {200}
-    assert fake.clock.now() - began == timedelta(minutes=1)
+    assert fake.clock.now() - began == timedelta(seconds=75)
 
 
 def test_a_limit_used_up_by_others_is_waited_out(fake, tmp_path):
-    for broker in [fake.connect(tmp_path).broker for _ in range(2)]:
-        for _ in range(101):
-            assert broker.positions() == {}
+    for broker in [fake.connect(tmp_path).broker for _ in range(6)]:
+        for _ in range(34):
+            assert broker.account().can_trade
     assert [status for _, status in fake.log].count(429) == 1
 
 
@@ -150,7 +150,9 @@ def test_a_limit_used_up_by_others_is_waited_out(fake, tmp_path):
 def machine(monkeypatch):
     """The machine's two clocks, in the test's hands."""
     times = SimpleNamespace(wall=time.time(), steady=1000.0)
-    fake_time = SimpleNamespace(time=lambda: times.wall, monotonic=lambda: times.steady)
+    fake_time = SimpleNamespace(
+        time=lambda: times.wall, monotonic=lambda: times.steady, sleep=lambda seconds: None
+    )
     monkeypatch.setattr(clock_module, "time", fake_time)
     monkeypatch.setattr(clock_module, "STAND_IN_REFRESH_SECONDS", clock_module.REFRESH_SECONDS)
     return times
@@ -181,9 +183,10 @@ def test_the_clock_follows_alpacas_whatever_the_machines_does(fake, keys, machin
     check(requests=4)
 
 
-def test_a_clock_that_cannot_ask_tells_the_machines_time(fake, keys, machine, tmp_path):
-    fake.script("GET /v2/clock", error(401, "unauthorized."))
+def test_a_clock_that_cannot_ask_does_not_guess(fake, keys, machine, tmp_path):
+    fake.script("GET /v2/clock", "503", times=3)
     clock = connect(fake.settings(), tmp_path).clock
-    assert clock.now() == datetime.fromtimestamp(machine.wall, UTC)
+    with pytest.raises(Unavailable):
+        clock.now()
     machine.steady += 1
     assert clock.now().date() == fake.clock.now().date()

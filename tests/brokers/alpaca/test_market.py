@@ -139,12 +139,12 @@ def test_the_cache_is_bounded(fake, alpaca, today, tmp_path):
         fake.clock.skip_to(moment(day, time(10)))
         for length in (20, 30, 40):
             alpaca.market.history(["ZZAA"], day, length)
-        assert [file.name[:10] for file in (tmp_path / "prices").iterdir()] == [str(day)] * 2
+        assert [file.name[:10] for file in (tmp_path / "prices").glob("*.npz")] == [str(day)] * 2
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_a_fetch(fake, alpaca, today, tmp_path):
     expected = alpaca.market.history(["ZZAA"], today, 252)
-    (file,) = (tmp_path / "prices").iterdir()
+    (file,) = (tmp_path / "prices").glob("*.npz")
     whole = file.read_bytes()
     for damaged in (b"", whole[:500], whole[:3000] + b"\x01" * 8 + whole[3008:]):
         file.write_bytes(damaged)

@@ -11,7 +11,6 @@ from bot.core.errors import Refused, Unavailable
 from bot.core.order import Intent
 from bot.core.session import moment
 from bot.core.trade import Stage
-from bot.execution.reconcile import reconcile
 from tests.support.contexts import flat, prices_of, stretched
 from tests.support.fake_alpaca.faults import HANG
 from tests.support.fake_alpaca.stories import day_of, pair_prices, story, ticket
@@ -54,10 +53,10 @@ def test_02_an_id_is_looked_up_after_a_timeout_and_never_used_after_a_cancel(tol
 
 def test_03_a_repeated_closing_sell_opens_no_short(fake, alpaca):
     alpaca.broker.submit(ticket(fake))
-    closing = ticket(fake, "close", shares=-10)._replace(intent=Intent.SELL_TO_CLOSE)
+    closing = ticket(fake, "close", shares=-10).replace(intent=Intent.SELL_TO_CLOSE)
     alpaca.broker.submit(closing)
     with pytest.raises(Refused, match="intent mismatch"):
-        alpaca.broker.submit(closing._replace(id="close-again"))
+        alpaca.broker.submit(closing.replace(id="close-again"))
     assert alpaca.broker.positions() == {}
 
 
@@ -95,8 +94,8 @@ def test_06_a_pending_cancel_holds_the_symbol_and_alerts(told):
 def test_07_positions_that_lag_are_read_again_before_a_mismatch_is_believed(told):
     told.fake.faults.position_lag = timedelta(seconds=10)
     told.run_to(1, time(9, 35))
-    assert told.store.book.held() and told.context.broker.positions() == {}
-    reconcile(told.context)
+    assert told.store.book.held() and told.fake.trading.positions(None) == []
+    told.context.reconciler.reconcile()
     assert not told.store.book.blocks() and not told.events("mismatch")
 
 

@@ -51,7 +51,7 @@ def assert_sound(value):
     elif isinstance(value, str):
         value.encode()
     if isinstance(value, Report):
-        assert abs(value.filled) <= abs(value.shares) and (not value.filled or value.price > 0)
+        assert abs(value.filled) <= abs(value.shares) and (value.price is None or value.price > 0)
     if isinstance(value, CorporateAction):
         assert value.ratio > 0 and (value.cash or 0) >= 0
 

@@ -40,8 +40,9 @@ def test_a_first_start_shows_the_pairs_at_once(prices, tmp_path, now, first_day)
         context = fake.context(settings, memory_store(), tmp_path)
         start(context, "paper", source(settings))
         found = preview(context, Engine(context).next().session)
-    assert found.day == first_day and fake.clock.now() == now
-    assert len(found.decisions) >= 3 and all(math.isfinite(d.z) for d in found.decisions)
+    assert found.signals.day == first_day and fake.clock.now() == now
+    decisions = found.signals.watched.rows()
+    assert len(decisions) >= 3 and all(math.isfinite(d.z) for d in decisions)
     assert not fake.requests("POST .*")
 
 
