@@ -19,6 +19,7 @@ class Account(Record, frozen=True):
     buying_power: Money  # for positions held overnight
     can_trade: bool = True
     can_short: bool = True
+    is_invested: bool = False  # its equity is known not to be all cash
 
 
 class Asset(Record, frozen=True):

@@ -49,7 +49,7 @@ class Reconciler:
         if doubts := [symbol for symbol, block in blocks.items() if self._may_be_ours(block)]:
             self._ask_after_old_orders(doubts)
             self.clock.sleep(SECOND_LOOK_SECONDS)
-            blocks = self._read_positions(rivals)
+            blocks = self._read_positions(rivals, is_final=True)
         for report in others:
             block = blocks.get(report.symbol) or Block.of_outside_shares(report.symbol, 0)
             if not report.is_done and block.kind != "mismatch":
@@ -133,10 +133,13 @@ class Reconciler:
                     if report := self.broker.look_up(order.id):
                         self.orders.take_report(order, report)
 
-    def _read_positions(self, rivals: Collection[str]) -> dict[str, Block]:
+    def _read_positions(self, rivals: Collection[str], is_final: bool = False) -> dict[str, Block]:
         """`rivals` are the symbols that another pairsbot has traded, which explains a surplus."""
         book, positions = self.store.book, self.broker.positions()
         held, known = book.held(), book.blocks()
+        # Believed, a reply that is empty by mistake would block every exit as a mismatch.
+        if is_final and not positions and any(held.values()) and self.broker.account().is_invested:
+            raise Unavailable("the broker lists no positions, though the account has some")
         in_motion = {order.symbol for order in self.store.orders.live().values()}
         blocks = {symbol: known[symbol] for symbol in in_motion if symbol in known}
         differing = {symbol for symbol, _ in positions.items() ^ held.items()}

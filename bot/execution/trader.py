@@ -58,7 +58,7 @@ class Trader:
         store, clock = self.store, self.clock
         if store.orders.ended_short(self.day) or self._is_held_up():
             self.reconciler.refresh()
-        turn_ends, has_worked = clock.now() + LONGEST_TURN, False
+        turn_ends, has_worked, is_checked = clock.now() + LONGEST_TURN, False, False
         while True:
             is_answering = self.orders.resolve(self.last_order)
             advance_trades(self.orders, self.day)
@@ -67,8 +67,10 @@ class Trader:
                 self._report_stuck_exits(waiting_counts=False)
                 return now
             if batch := self._next_batch(now):
-                if not has_worked and self.reconciler.refresh():
-                    batch = self._next_batch(clock.now())
+                if not is_checked:
+                    is_checked = True
+                    if self.reconciler.refresh():
+                        continue  # it may have changed what is wanted
                 self._send(batch)
             elif is_answering and any(
                 now - o.created < OVERDUE for o in store.orders.live().values()
@@ -145,7 +147,7 @@ class Trader:
     def _send(self, batch: Mapping[int, Sequence[str]]) -> None:
         book = self.store.book
         quotes = self._quotes({symbol for symbols in batch.values() for symbol in symbols})
-        self._admit([book.trade(trade_id) for trade_id in batch], quotes)
+        admitted = self._admit([book.trade(trade_id) for trade_id in batch], quotes)
         symbols = {s for key, listed in batch.items() if key not in self._unquoted for s in listed}
         wanting: dict[str, list[int]] = {symbol: [] for symbol in sorted(symbols)}
         net = dict.fromkeys(wanting, 0)
@@ -163,7 +165,8 @@ class Trader:
             if not self._may_send(self.clock.now()):
                 return
             try:
-                self._move(symbol, wanting[symbol], quotes.get(symbol, NO_QUOTE))
+                starting = [admitted.pop(key) for key in wanting[symbol] if key in admitted]
+                self._move(symbol, wanting[symbol], starting, quotes.get(symbol, NO_QUOTE))
             except Refused:
                 return  # the rest of the batch may no longer be wanted
 
@@ -178,9 +181,9 @@ class Trader:
 
         return self.notifier.attempt(Step.QUOTES, fetch) or {}
 
-    def _admit(self, trades: Sequence[Trade], quotes: Mapping[str, Quote]) -> None:
-        """The wait for a trade's other leg begins. An untouched entry is sized on these quotes."""
-        now, admitted = self.clock.now(), []
+    def _admit(self, trades: Sequence[Trade], quotes: Mapping[str, Quote]) -> dict[int, Trade]:
+        """The queued trades as they will start. An untouched entry is sized on these quotes."""
+        now, admitted = self.clock.now(), {}
         for trade in trades:
             if trade.admitted:
                 continue
@@ -198,10 +201,10 @@ class Trader:
                     value = (abs(y.target) * y.quote + abs(x.target) * x.quote) / 2
                     sized = resized(trade, value, price_y, price_x)
             if sized:
-                admitted.append(sized.replace(admitted=True, deadline=now + LEG_WAIT))
+                admitted[trade.id] = sized.replace(admitted=True, deadline=now + LEG_WAIT)
             else:
                 self._unquoted.add(trade.id)
-        self.store.book.save(*admitted)
+        return admitted
 
     def _position(self, symbol: str) -> int:
         book = self.store.book
@@ -218,12 +221,17 @@ class Trader:
             found.sort(key=lambda want: (want[1].is_adding, want[0].id))
         return found
 
-    def _move(self, symbol: str, trade_ids: Sequence[int], quote: Quote) -> None:
+    def _move(
+        self, symbol: str, trade_ids: Sequence[int], starting: Sequence[Trade], quote: Quote
+    ) -> None:
         """Cross what trades want of each other in one symbol, and order the rest."""
         store, now = self.store, self.clock.now()
-        wants = self._wants(symbol, trade_ids)
-        reference = quote.price(now) or wants[0][1].price
         with store.transaction():
+            if starting:  # with their first order, the wait for their other leg begins
+                store.book.save(*starting)
+            if not (wants := self._wants(symbol, trade_ids)):
+                return
+            reference = quote.price(now) or wants[0][1].price
             if len({lot.gap > 0 for _, lot in wants}) > 1:
                 self._cross(symbol, wants, reference)
                 wants = self._wants(symbol, trade_ids)

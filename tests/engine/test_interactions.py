@@ -8,7 +8,7 @@ import pytest
 
 from bot.core.broker import CorporateAction
 from bot.core.config import changed
-from bot.core.errors import Unavailable
+from bot.core.errors import DuplicateOrder, Unavailable
 from bot.core.money import dollars
 from bot.core.session import moment
 from bot.core.trade import Stage
@@ -104,9 +104,16 @@ def test_an_entry_does_not_begin_while_one_leg_waits_behind_a_stuck_order():
     context = run_to(pairs_context(prices_of(closes), ["AAA/BBB", "BBB/CCC"]), 1)
     look_up, submit = context.broker.look_up, context.broker.submit
     context.broker.look_up = lambda name: (down(context) if "BBB" in name else look_up)(name)
-    context.broker.submit = lambda ticket: (down(context) if ticket.symbol == "BBB" else submit)(
-        ticket
-    )
+    heard = set()
+
+    def exists_unseen(ticket):
+        if ticket.symbol != "BBB":
+            return submit(ticket)
+        error = DuplicateOrder if ticket.id in heard else Unavailable
+        heard.add(ticket.id)
+        raise error
+
+    context.broker.submit = exists_unseen
     run_to(context, 3, NOON)
     assert len(context.store.book.trades()) == 2
     assert not [order for order in context.store.orders.between() if order.symbol == "CCC"]

@@ -101,8 +101,8 @@ def test_a_new_receiver_is_not_sent_the_past(tmp_path, context, inboxes):
 def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, context, inboxes):
     jobs = jobs_for(tmp_path, inboxes[:1])
     for number in range(500):
-        context.tell("warning", "mismatch", "AAA", "it differs")
-        context.tell("notice", "opened", f"pair {number}", f"opened {number}")
+        context.notifier.tell("warning", "mismatch", "AAA", "it differs")
+        context.notifier.tell("notice", "opened", f"pair {number}", f"opened {number}")
     deliver(jobs)
     (message,) = inboxes[0].messages
     lines = message["message"].splitlines()
@@ -112,7 +112,7 @@ def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, cont
 
 def test_markup_in_a_broker_s_message_stays_text(tmp_path, context, inboxes):
     jobs = jobs_for(tmp_path, inboxes[:1], query="?format=html")
-    context.tell("warning", "refused", "AAA", "<script>alert(1)</script>")
+    context.notifier.tell("warning", "refused", "AAA", "<script>alert(1)</script>")
     deliver(jobs)
     assert "&lt;script&gt;" in inboxes[0].messages[0]["message"]
 
@@ -121,7 +121,7 @@ def test_a_receiver_that_hangs_delays_no_order(tmp_path, context, inboxes):
     inbox = inboxes[0]
     inbox.released.clear()
     jobs = jobs_for(tmp_path, [inbox], query="?rto=60")
-    context.tell("notice", "test", "test", "first")
+    context.notifier.tell("notice", "test", "test", "first")
     daemon = Daemon(context, tmp_path, "paper", {}, 0.001, jobs, lambda _: inbox.called.wait(30))
     daemon.run()
     assert inbox.called.is_set() and not inbox.messages

@@ -86,7 +86,7 @@ def test_a_good_set_up_passes_and_nothing_is_changed(fake, run, found, tmp_path)
 @pytest.mark.parametrize(
     ("route", "skip", "check"),
     [
-        ("/v2/clock", 0, "clock"),
+        ("/v2/clock", 0, "connection"),
         ("/v2/calendar", 0, "calendar"),
         ("/v2/account", 0, "connection"),
         ("/v2/assets", 0, "symbols"),

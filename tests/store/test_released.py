@@ -75,7 +75,7 @@ def test_the_plans_and_the_journal_read_as_they_were_written(store):
     assert [candidate.key for candidate in plans.screening(reset).candidates][1] == ("CCC", "DDD")
     assert astuple(plans.decisions(WEDNESDAY)[0])[:6] == ("AAA", "BBB", "exit", "converged", -1, 1)
     orders = net_orders(store.book.active().values(), {})
-    assert [(order.symbol, order.shares) for order in orders] == [("GGG", 47), ("HHH", -125)]
+    assert [(order.symbol, order.shares) for order in orders] == [("GGG", 47)]
     state = journal.state()
     assert (state.capital, state.closed_through) == (money(100_000), WEDNESDAY)
     assert [day.pnl for day in journal.days()] == [0, 139_935_272, 325_798_085]

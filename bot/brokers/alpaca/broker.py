@@ -46,11 +46,7 @@ class AlpacaBroker:
         return UNKNOWN
 
     def positions(self) -> dict[str, float]:
-        held = self._trading.get("/positions", {}, replies.positions)
-        # Believed, a reply that is empty by mistake would block every exit as a mismatch.
-        if not held and self._trading.get("/account", {}, replies.is_invested):
-            raise Unavailable("Alpaca lists no positions, though the account has some")
-        return held
+        return self._trading.get("/positions", {}, replies.positions)
 
     def restricted(self, symbols: Collection[str]) -> dict[str, Asset]:
         if len(symbols) <= MOST_ASSET_CALLS:

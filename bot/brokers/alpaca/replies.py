@@ -69,12 +69,10 @@ def account(reply: Any) -> Account:
     is_active = text(reply["status"]) in ("ACTIVE", "PAPER_ONLY")
     can_trade = is_active and not any(map(reply.get, ACCOUNT_GATES))
     can_short = reply.get("shorting_enabled") is not False
-    return Account(text(reply["id"]), money(equity), money(overnight), can_trade, can_short)
-
-
-def is_invested(reply: Any) -> bool:
-    """Whether the account's equity is anything but its cash."""
-    return abs(number(reply["equity"]) - number(reply.get("cash", reply["equity"]))) >= 1
+    is_invested = any(abs(equity - cash) >= 1 for cash in readable(number, [reply.get("cash")]))
+    return Account(
+        text(reply["id"]), money(equity), money(overnight), can_trade, can_short, is_invested
+    )
 
 
 def asset(row: Any) -> Asset:

@@ -35,7 +35,11 @@ class SimulatedBroker:
         equity, gross = self._equity_and_gross()
         buying_power = max(0, OVERNIGHT_LEVERAGE * equity - gross)
         return Account(
-            ACCOUNT_ID, equity, buying_power, can_short=equity >= money(MIN_EQUITY_TO_SHORT)
+            ACCOUNT_ID,
+            equity,
+            buying_power,
+            can_short=equity >= money(MIN_EQUITY_TO_SHORT),
+            is_invested=gross > 0,
         )
 
     def next_session(self, after: date) -> Session | None:

@@ -42,7 +42,7 @@ def test_01_a_stalled_call_times_out(fake, tmp_path, monkeypatch):
 def test_02_an_id_is_looked_up_after_a_timeout_and_never_used_after_a_cancel(told):
     told.fake.script("POST /v2/orders", "504", after=True)
     told.fake.broker.faults = Faults(late_fill=1.0)
-    told.run_to(1, time(9, 35))
+    told.run_to(1, time(9, 38))
     told.fake.broker.faults = Faults()
     told.run_to(1)
     ids = [order["client_order_id"] for order in told.sent()]
