@@ -1,6 +1,7 @@
 """A day on which the exchange is open."""
 
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -26,6 +27,7 @@ def moment(day: date, hour: time = time(0)) -> datetime:
     return datetime.combine(day, hour, NEW_YORK).astimezone(UTC)
 
 
+@lru_cache(maxsize=16)  # a replay asks about the same few moments over and over
 def exchange_date(at: datetime) -> date:
     return at.astimezone(NEW_YORK).date()
 

@@ -21,6 +21,7 @@ from bot.engine.engine import Engine
 from bot.engine.execute import preview
 from bot.engine.startup import start as start_up
 from bot.research.output import check_output, write_output
+from bot.research.read_ahead import ReadingAhead
 from bot.research.scenario import Scenario, unattended
 from bot.store.store import memory_store
 from bot.strategy.strategy import Strategy
@@ -51,11 +52,11 @@ def replay(
     result = replay("prices.parquet", {"signal.entry": 2.5}, start="2010-01-01")
     result.summary["sharpe"], result.equity, result.trades, result.orders
     """
-    strategy = Strategy(unattended(as_settings(settings))).check()
+    settings = Strategy(unattended(as_settings(settings))).check().settings
     if out is not None:
         check_output(Path(out))
     scenario = Scenario.load(prices, start, end, membership, benchmark)
-    context = simulate(scenario, strategy, progress)
+    context = simulate(scenario, ReadingAhead(settings, scenario.prices.history), progress)
     preview(context, Session.on(next_weekday(scenario.prices.days[-1])))
     results = Results(context.store)
     if out is not None:

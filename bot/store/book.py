@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from functools import lru_cache
+from itertools import takewhile
 
 import msgspec
 
@@ -144,10 +145,10 @@ class Book:
 
     def symbols_since(self, day: date) -> set[str]:
         """The symbols of unfinished trades, and of those that ended on `day` or later."""
-        active = self._active()
-        symbols = {symbol for symbol, left in self._last_exits().items() if left >= day}
-        symbols.update(active.held, *(trade.pair.key for trade in active.unsettled.values()))
-        return symbols - {""}
+        active, by_day = self._active(), self._exits()
+        left = map(by_day.__getitem__, takewhile(day.__le__, reversed(by_day)))
+        unsettled = (trade.pair.key for trade in active.unsettled.values())
+        return set(active.held).union(*left, *unsettled) - {""}
 
     def save(self, *trades: Trade) -> None:
         active, cache = self._active(), self.db.cache
@@ -158,9 +159,10 @@ class Book:
                 elif trade.exited and "finished" in cache:
                     cache["finished"] = _totals([trade], cache["finished"])
                 if trade.exited:
-                    exits = self._last_exits()
-                    for symbol in trade.pair.key:
-                        exits[symbol] = max(trade.exited, exits.get(symbol, date.min))
+                    by_day = self._exits()
+                    if trade.exited < next(reversed(by_day), date.min):
+                        cache.pop("exits")  # out of order
+                    by_day.setdefault(trade.exited, set()).update(trade.pair.key)
                 active.update(trade)
                 self._trades.put(trade.id, trade)
             cache.pop("totals", None)
@@ -222,10 +224,15 @@ class Book:
         next_id = self.db.value("SELECT coalesce(max(id), 0) + 1 FROM trades")
         return _Active(self._trades.select("WHERE exited IS NULL"), next_id)
 
-    def _last_exits(self) -> dict[str, date]:
-        def read() -> dict[str, date]:
-            rows = self.db.execute("SELECT y, x, exited FROM trades WHERE exited > '' ORDER BY 3")
-            return {symbol: date.fromisoformat(day) for y, x, day in rows for symbol in (y, x)}
+    def _exits(self) -> dict[date, set[str]]:
+        """The symbols of the trades that ended on each day, oldest first."""
+
+        def read() -> dict[date, set[str]]:
+            by_day: dict[date, set[str]] = {}
+            sql = "SELECT exited, y, x FROM trades WHERE exited IS NOT NULL ORDER BY exited"
+            for day, *symbols in self.db.execute(sql):
+                by_day.setdefault(date.fromisoformat(day), set()).update(symbols)
+            return by_day
 
         return self.db.cached("exits", read)
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from bot.core.pair import Pair
 from bot.core.prints import SUSPECT_RATIO, is_jump
-from bot.core.sections import TradeParameters
+from bot.core.sections import SpreadSettings
 from bot.market.history import History
 from bot.stats.arrays import Floats, Integers
 from bot.stats.kernels import kernel
@@ -90,45 +90,68 @@ class Readings:
         ]
 
 
-def read(
-    history: History, basket: Basket, parameters: TradeParameters, days: int, rolling: bool
-) -> Readings:
-    """Read pairs on `days` closes.
+Read = TypeVar("Read", covariant=True)
 
-    With `rolling`, cumulative returns count from the window's first day, not from the anchor.
-    """
-    count = len(basket.pairs)
-    legs, last = np.empty((2, count, days)), np.empty((2, count))
-    stale_days, jumped = np.empty((2, count))
+
+class Reader(Protocol[Read]):
+    def __call__(self, history: History, basket: Basket, mornings: int) -> Sequence[Read]:
+        """What is known after each of the history's last so many closes, oldest first."""
+
+
+class BandReader(NamedTuple):
+    spread: SpreadSettings
+    cost: float  # of a fill
+    days: int  # the closes in a reading
+    rolling: bool  # cumulative returns count from the window's first day, not from the anchor
+
+    def __call__(self, history: History, basket: Basket, mornings: int) -> list[Readings]:
+        return _read(history, basket, self, mornings)
+
+
+def _read(
+    history: History,
+    basket: Basket,
+    reader: BandReader,
+    mornings: int,
+) -> list[Readings]:
+    count, (settings, cost, days, rolling) = len(basket.pairs), reader
     anchor_rows = np.array([history.row(day) for day in basket.anchors], np.int64)
     scales = np.empty((count, 2))
     at_anchor = (history.printed, anchor_rows, basket.anchor_of, basket.anchor_prices)
     if _scales(basket.columns, *at_anchor, scales):
         _bridge_missing_anchors(history, basket, scales)
-    _windows(history.close, basket.columns, scales, legs, last, stale_days, jumped)
+    # From here on there is a row for each morning and pair.
+    legs, last = np.empty((2, mornings * count, days)), np.empty((2, mornings * count))
+    stale_days, jumped = np.empty((2, mornings * count))
+    _windows(history.close, history.printed, basket.columns, scales, legs, last, stale_days, jumped)
 
     y, x = legs
-    origin = day_prices(y, x, 0) if rolling else basket.anchor_prices
-    values, per_return = spreads(parameters.spread.kind, y, x, basket.hedge_ratio, origin)
-    model = fit_spreads(values[:, -parameters.spread.fit_days :], parameters.spread.iterations)
+    origin = day_prices(y, x, 0) if rolling else np.tile(basket.anchor_prices, (mornings, 1))
+    hedge_ratios = np.tile(basket.hedge_ratio, mornings)
+    values, per_return = spreads(settings.kind, y, x, hedge_ratios, origin)
+    model = fit_spreads(values[:, -settings.fit_days :], settings.iterations)
     values.flags.writeable = False  # a sweep hands the same readings to many rules
-    return Readings(
-        pair=basket,
-        spreads=values,
-        spread=values[:, -1].copy(),
-        A=model.A,
-        B=model.B,
-        C=model.C,
-        D=model.D,
-        state=model.state,
-        prediction=model.prediction,
-        innovation_deviation=model.innovation_deviation,
-        round_trip=4 * parameters.costs.per_fill * per_return,
-        close_y=last[0],
-        close_x=last[1],
-        stale_days=stale_days,
-        jumped=jumped,
-    )
+    spread, round_trip = values[:, -1].copy(), 4 * cost * per_return
+    return [
+        Readings(
+            pair=basket,
+            spreads=values[rows],
+            spread=spread[rows],
+            A=model.A[rows],
+            B=model.B[rows],
+            C=model.C[rows],
+            D=model.D[rows],
+            state=model.state[rows],
+            prediction=model.prediction[rows],
+            innovation_deviation=model.innovation_deviation[rows],
+            round_trip=round_trip[rows],
+            close_y=last[0, rows],
+            close_x=last[1, rows],
+            stale_days=stale_days[rows],
+            jumped=jumped[rows],
+        )
+        for rows in (slice(n * count, (n + 1) * count) for n in range(mornings))
+    ]
 
 
 def _bridge_missing_anchors(history: History, basket: Basket, scales: Floats) -> None:
@@ -169,6 +192,7 @@ def _scales(
 @kernel
 def _windows(
     closes: Floats,
+    printed: Floats,
     columns: Integers,
     scales: Floats,
     legs: Floats,
@@ -176,24 +200,34 @@ def _windows(
     stale_days: Floats,
     jumped: Floats,
 ) -> None:
-    """Each leg's last closes, rescaled. A gap gets the close before it, or else the first one."""
-    days = legs.shape[2]
-    start = len(closes) - days
-    for pair in range(len(columns)):
-        stale_days[pair] = jumped[pair] = 0
+    """Each leg's last closes, rescaled. A gap gets the close before it, or else the first one.
+
+    A window's own last close is as printed: the next one, which may disprove it, has not come.
+    """
+    _, rows, days = legs.shape
+    for row in range(rows):
+        pair, later_mornings = row % len(columns), (rows - 1 - row) // len(columns)
+        start = len(closes) - later_mornings - days
+        stale_days[row] = jumped[row] = 0
         for leg in range(2):
-            column, scale, window = columns[pair, leg], scales[pair, leg], legs[leg, pair]
+            column, scale = columns[pair, leg], scales[pair, leg]
             close = before = math.nan
             stale = 0
             for day in range(days):
-                printed = closes[start + day, column] if start >= 0 and column >= 0 else math.nan
+                seen = math.nan
+                if start >= 0 and column >= 0:
+                    seen = (
+                        closes[start + day, column]
+                        if day < days - 1
+                        else printed[start + day, column]
+                    )
                 before, stale = close, stale + 1
-                if not math.isnan(printed):
+                if not math.isnan(seen):
                     if math.isnan(close):
-                        window[:day], before = printed * scale, printed
-                    close, stale = printed, 0
-                window[day] = close * scale
-            last[leg, pair] = close
-            stale_days[pair] = max(stale_days[pair], stale)
+                        legs[leg, row, :day], before = seen * scale, seen
+                    close, stale = seen, 0
+                legs[leg, row, day] = close * scale
+            last[leg, row] = close
+            stale_days[row] = max(stale_days[row], stale)
             if close / before > SUSPECT_RATIO or close / before * SUSPECT_RATIO < 1:
-                jumped[pair] = 1
+                jumped[row] = 1

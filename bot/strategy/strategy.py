@@ -17,7 +17,7 @@ from bot.market.history import History
 from bot.market.lists import read_sectors
 from bot.strategy.answers import Answers
 from bot.strategy.clusters import Clusters, cluster, one_cluster
-from bot.strategy.reading import Basket, Readings, read
+from bot.strategy.reading import BandReader, Basket, Read, Reader
 from bot.strategy.selection import select_pairs
 from bot.strategy.signals import Scores
 from bot.strategy.universe import Universe, choose_universe
@@ -68,11 +68,9 @@ class Strategy:
             return one_cluster(len(universe.symbols))
         return cluster(universe, self.settings.clustering, self.sectors, selection.seed)
 
-    def read(
-        self, history: History, basket: Basket, parameters: TradeParameters, rule: Answers
-    ) -> Readings:
-        days = max(parameters.spread.fit_days, rule.days)
-        return read(history, basket, parameters, days, rule.rolling)
+    def read(self, history: History, basket: Basket, reader: Reader[Read]) -> Read:
+        """This morning's reading. A replay overrides it, to read many mornings in one call."""
+        return reader(history, basket, 1)[0]
 
     def signals(self, history: History, watched: Sequence[Pair], held: Sequence[Trade]) -> Opinion:
         """Each trade is read under its own parameters. Most share today's, and so one batch."""
@@ -82,7 +80,7 @@ class Strategy:
         current = [g for g in groups.values() if g[0].parameters == self.parameters]
         earlier = [g for g in groups.values() if not any(g is same for same in current)]
 
-        basket = self._basket_of(history, watched, [t.pair for group in current for t in group])
+        basket = self.basket(history, watched, [t.pair for group in current for t in group])
         scores = [self._score(history, basket, self.parameters)]
         exits = [scores[0].exits(group) for group in current]
         for group in earlier:
@@ -95,9 +93,15 @@ class Strategy:
 
     def _score(self, history: History, basket: Basket, parameters: TradeParameters) -> Scores:
         rule = Answers(parameters.signal)
-        return Scores(history, self.read(history, basket, parameters, rule), rule, parameters)
+        reader = BandReader(
+            parameters.spread,
+            parameters.costs.per_fill,
+            max(parameters.spread.fit_days, rule.days),
+            rule.rolling,
+        )
+        return Scores(history, self.read(history, basket, reader), rule, parameters)
 
-    def _basket_of(self, history: History, watched: Sequence[Pair], held: list[Pair]) -> Basket:
+    def basket(self, history: History, watched: Sequence[Pair], held: list[Pair]) -> Basket:
         """The watched pairs, then the held ones from earlier resets. It lasts while it serves."""
         if self._basket and self._basket[0] is watched:
             basket = self._basket[1]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import date, datetime
-from itertools import takewhile
 
 from bot.brokers.simulated.account import SimulatedAccount
 from bot.brokers.simulated.faults import Faults
@@ -100,9 +99,12 @@ class SimulatedBroker:
     def orders(self, since: datetime) -> list[Report]:
         self._catch_up()
         reports = self.records.reports
-        recent = takewhile(lambda report: report.submitted >= since, reversed(reports.values()))
-        older = (reports[id] for id in self.records.working if reports[id].submitted < since)
-        return [*recent, *older]
+        found = []
+        for report in reversed(reports.values()):
+            if report.submitted < since:
+                break
+            found.append(report)
+        return found + [reports[id] for id in self.records.working if reports[id].submitted < since]
 
     def mark(self, symbol: str) -> float:
         """The price at which the account values a symbol now."""

@@ -1,9 +1,8 @@
-"""Market data from a simulated. It tells only what is known by the clock."""
+"""Market data from price history. It tells only what is known by the clock."""
 
 import math
 from collections.abc import Collection
 from datetime import date, datetime
-from typing import Any
 
 import numpy as np
 
@@ -49,7 +48,8 @@ class SimulatedMarket:
                 and column is not None
                 and (price := self.prices.traded.item(row, column)) > 0
             ):
-                bid, ask = _sides(price, self.costs.per_fill)
+                edge = price * self.costs.per_fill
+                bid, ask = round((price - edge) * 1e6) / 1e6, round((price + edge) * 1e6) / 1e6
                 quote = Quote(bid, ask, now, price, now)
             self._quotes[symbol] = quote
         return self._quotes[symbol]
@@ -58,10 +58,11 @@ class SimulatedMarket:
         row, is_open = self.locate(self.clock.now())
         if not is_open:
             return {}
-        prices = self.prices.traded[row]
-        bid, ask = _sides(prices, self.costs.per_fill)
+        cost, prices = self.costs.per_fill, self._by_symbol(self.prices.traded[row], symbols)
+        traded = np.fromiter(prices.values(), float, len(prices))
+        bid, ask = (np.rint((traded + side * traded * cost) * 1e6) / 1e6 for side in (-1, 1))
         is_usable = (bid > 0) & (ask <= bid * (1 + MAX_QUOTE_WIDTH))
-        return self._by_symbol(np.where(is_usable, (bid + ask) / 2, prices), symbols)
+        return dict(zip(prices, np.where(is_usable, (bid + ask) / 2, traded).tolist(), strict=True))
 
     def closes(self, symbols: Collection[str], day: date) -> dict[str, float]:
         return self._by_symbol(self.prices.close[self._finished_row(day)], symbols)
@@ -125,10 +126,3 @@ class SimulatedMarket:
         if self.clock.now() < self.prices.sessions[row].close:
             raise LookupError(f"the close of {day} is not known yet")
         return row
-
-
-def _sides(price: Any, cost: float) -> tuple[Any, Any]:
-    """The bid and the ask, to a millionth, for one price or an array of them."""
-    return (price - price * cost + 5e-7) * 1e6 // 1 / 1e6, (
-        price + price * cost + 5e-7
-    ) * 1e6 // 1 / 1e6

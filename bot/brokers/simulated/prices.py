@@ -1,4 +1,4 @@
-"""Price history laid out for simulation. One simulated can serve any number of replays."""
+"""Price history laid out for simulation. It can serve any number of replays."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -1,19 +1,21 @@
 """Work that trials have in common, done once in each process."""
 
 import hashlib
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from datetime import date
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
-from bot.core.pair import Reset, Screening
+from bot.core.pair import Pair, Reset, Screening
 from bot.core.settings import Settings
 from bot.market.history import History
+from bot.research.read_ahead import ReadingAhead
 from bot.strategy.clusters import Clusters
-from bot.strategy.strategy import Strategy
+from bot.strategy.reading import Basket, Read, Reader
 from bot.strategy.universe import Universe
 
 SHELF_BYTES = 250_000_000
+READING_BYTES = 500  # of one pair on one morning
 ENTRY_BYTES = 300  # about what Python spends on one small record
 
 # A screening explains a reset to a reader, and a trial has none.
@@ -56,28 +58,21 @@ def topics(settings: Settings) -> tuple[str, str, str]:
     """What clusters, resets and fits depend on. Sorting by it puts alike trials side by side."""
     selection = settings.selection
     grouping = settings.model_dump_json(include={"universe", "clustering"})
+    resets = settings.fingerprint
     return (
         f"{grouping} {selection.formation_days} {selection.seed} {selection.pairs}",
-        f"{grouping} {selection.model_dump_json()} {settings.spread.model_dump_json()}",
-        f"{grouping} {selection.formation_days} {settings.spread.model_dump_json()}",
+        resets,
+        f"fits of {resets}",
     )
 
 
-class SharingStrategy(Strategy):
+class SharingStrategy(ReadingAhead):
     """Gives the answers of `Strategy`. `sweep_id` stands for the prices and all other files."""
 
-    def __init__(self, settings: Settings, sweep_id: str) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, whole: History, sweep_id: str) -> None:
+        super().__init__(settings, whole)
         self._clusters, self._resets, self._fits = (
             _shelf(sweep_id, topic) for topic in topics(settings)
-        )
-
-    def universe(self, history: History, candidates: Collection[str]) -> Universe:
-        universe = super().universe
-        return self._clusters.get(
-            history.days[-1],
-            lambda: universe(history, candidates),
-            lambda found: found.closes.nbytes,
         )
 
     def select(self, history: History, universe: Universe, day: date) -> tuple[Reset, Screening]:
@@ -96,3 +91,24 @@ class SharingStrategy(Strategy):
             lambda: group(universe),
             lambda clusters: ENTRY_BYTES + clusters.labels.nbytes + clusters.points.nbytes,
         )
+
+    def basket(self, history: History, watched: Sequence[Pair], held: list[Pair]) -> Basket:
+        """Trials watch the same pairs but hold different ones. One basket grows to serve them all."""
+        if not watched or history.columns is not self.whole.columns:
+            return super().basket(history, watched, held)
+        key = ("basket", watched[0].anchor)
+        basket: Basket | None = self._resets.items.get(key)
+        if basket is None or not all(pair in basket.rows for pair in held):
+            known = basket.pairs if basket else watched
+            basket = Basket(list(dict.fromkeys([*known, *held])), history.columns)
+            self._resets.items[key] = basket
+        return basket
+
+    def read(self, history: History, basket: Basket, reader: Reader[Read]) -> Read:
+        key = (history.days[-1], reader)
+        kept: tuple[Basket, Read] | None = self._fits.items.get(key)
+        if kept is None or kept[0] is not basket:
+            fresh = (basket, super().read(history, basket, reader))
+            self._fits.keep(key, fresh, 0 if kept else READING_BYTES * (len(basket.pairs) + 10))
+            return fresh[1]
+        return kept[1]

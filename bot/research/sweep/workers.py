@@ -67,7 +67,11 @@ def _run(scenario: Scenario, sweep_id: str, key: str, settings: Settings) -> Out
                 "sectors were edited, or differ there; start the sweep in a new process"
             )
         results = Results(
-            simulate(scenario, SharingStrategy(settings, sweep_id), keeps_explanations=False).store
+            simulate(
+                scenario,
+                SharingStrategy(settings, scenario.prices.history, sweep_id),
+                keeps_explanations=False,
+            ).store
         )
         days, summary = results.equity, results.summary
     except (Exception, SystemExit) as error:  # a user's rule may raise anything

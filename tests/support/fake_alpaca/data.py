@@ -1,4 +1,4 @@
-"""The data host: the simulated as Alpaca would show it at the clock's time.
+"""The data host: the prices as Alpaca would show them at the clock's time.
 
 It holds prices as they traded. Adjusted bars are worked out from its actions up to today,
 so each ex-date rewrites them. Numbers keep their full precision unless `decimals` is set.
