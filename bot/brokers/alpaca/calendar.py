@@ -35,8 +35,13 @@ class Calendar:
         return None
 
     def before(self, day: date, count: int) -> list[Session]:
-        span = timedelta(days=count * 3 // 2) + LONGEST_CLOSURE
-        return self.between(day - span, day - DAY)[-count:]
+        """Year by year, so that an outage of one that is not needed costs nothing."""
+        earliest = day - timedelta(days=count * 3 // 2) - LONGEST_CLOSURE
+        found: list[Session] = []
+        for year in range((day - DAY).year, earliest.year - 1, -1):
+            if len(found) < count:
+                found = [s for s in self._year(year) if earliest <= s.day < day] + found
+        return found[-count:]
 
     def _year(self, year: int) -> list[Session]:
         """Read again each day until the year is over: closures can come at short notice."""
