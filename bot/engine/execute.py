@@ -114,8 +114,7 @@ def _conditions(context: Context, session: Session, signals: Signals) -> Conditi
     entries = _entry_symbols(signals.watched)
     if (entries or context.settings.sizing.equal_capital) and conditions.now < conditions.deadline:
         context.reconciler.refresh()
-        if not notifier.is_failing(Step.RECONCILE):
-            conditions = _with_account(context, signals, conditions)
+        conditions = _with_account(context, signals, conditions)
     symbols: Collection[str] = entries.union(context.store.book.held())
     prices = notifier.attempt(Step.QUOTES, lambda: fresh_prices(context.market, symbols)) or {}
     funds = conditions.funds
@@ -125,7 +124,7 @@ def _conditions(context: Context, session: Session, signals: Signals) -> Conditi
 
 
 def _with_account(context: Context, signals: Signals, conditions: Conditions) -> Conditions:
-    if (account := read_account(context)) is None:
+    if context.notifier.is_failing(Step.RECONCILE) or (account := read_account(context)) is None:
         return conditions
     symbols = _entry_symbols(signals.watched)
     restricted: dict[str, Asset] | None = {}
