@@ -105,9 +105,12 @@ def follow_capital(store: Store, notifier: Notifier, account: Account, cap: floa
     is_in_doubt = any(block.kind == "mismatch" for block in store.book.blocks().values())
     if is_in_doubt or state.unmarked or store.orders.live() or notifier.is_failing(Step.ACTIONS):
         return
-    below_peak = round((state.peak_pnl - totals.pnl) * after / before) if before > 0 else 0
+    # Only the fall up to the last close was on the old capital. Today's trades had the new.
+    last = store.journal.last_day()
+    fall = max(state.peak_pnl - (last.pnl if last else 0), 0)
+    peak = state.peak_pnl + round(fall * (after / before - 1)) if before > 0 else totals.pnl
     with store.transaction():
-        store.journal.update(capital=capital, peak_pnl=totals.pnl + below_peak)
+        store.journal.update(capital=capital, peak_pnl=peak)
         message = (
             f"the account has {dollars(after - before):+,.0f} USD that trading did not bring: "
             f"sizes, limits and returns now count from equity of {dollars(after):,.0f} USD"
