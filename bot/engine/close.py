@@ -16,6 +16,7 @@ from bot.execution.notifier import Notifier
 from bot.store.journal import Journal
 
 WAIT_FOR_CLOSES = timedelta(minutes=35)  # from the bell; then the day is booked without them
+OF_PRICES = {(Step.CLOSES, ""), ("old_prices", "")}
 
 
 def close(context: Context, session: Session) -> None:
@@ -39,6 +40,9 @@ def close(context: Context, session: Session) -> None:
 
     with store.transaction():
         unmarked, any_jumped = mark(book, day, closes, context.settings.costs)
+        if unmarked and not journal.troubles().keys() & OF_PRICES:  # the morning follows it up
+            names = some(sorted({item.symbol for item in unmarked}))
+            notifier.trouble("old_prices", f"{day} has no trusted close of {names}: P&L is old")
         state = journal.state()
         owed = (day,) if notifier.is_failing(Step.BENCHMARK) else ()
         journal.update(
