@@ -7,9 +7,15 @@ import pytest
 
 from bot.core.money import DOLLAR, money
 from bot.core.order import ORDER_TAG
+from bot.core.session import exchange_date
 from bot.core.trade import Stage
 
 CENT = DOLLAR // 100
+
+
+def is_ours(report):
+    """The bot's own order, or the one that took its place when the owner edited it."""
+    return report.id.startswith((ORDER_TAG, "edited-"))
 
 
 def check_orders(store, broker):
@@ -17,7 +23,7 @@ def check_orders(store, broker):
     ours = {order.id: order for order in store.orders.between()}
     working = Counter()
     for report in broker.records.reports.values():
-        if report.id.startswith(ORDER_TAG):
+        if report.id.startswith(ORDER_TAG) or report.id in ours:
             order = ours.pop(report.id)
             assert (order.symbol, order.shares) == (report.symbol, report.shares)
             assert order.is_live or (report.is_done and order.filled == report.filled), order
@@ -42,14 +48,17 @@ def check_lots(store):
             assert y.shares == x.shares == 0
 
 
-def check_account(store, broker):
-    """After a close: the lots are the positions, and the P&L is the account's, to the cent."""
+def check_account(store, broker, funded=None):
+    """After a close: the lots are the positions, and the P&L is the account's, to the cent.
+
+    `funded` is all that was paid into the account, if that is not the book's capital.
+    """
     if store.orders.live():
         return
     outside, outside_pnl = Counter(), 0
     positions = Counter(broker.positions())
     for report in broker.records.reports.values():
-        if not report.id.startswith(ORDER_TAG) and report.filled:
+        if not is_ours(report) and report.filled:
             outside[report.symbol] += report.filled
             outside_pnl += money(report.filled * (broker.mark(report.symbol) - report.price))
     positions.subtract(outside)
@@ -58,10 +67,30 @@ def check_account(store, broker):
     pnl = sum(trade.pnl for trade in trades)
     assert store.book.totals().pnl == pnl == store.journal.last_day().pnl
     # Borrow is compared on its own: a paper account charges none.
-    before_borrow = pnl + sum(trade.borrow for trade in trades)
-    gain = broker.account().equity - store.journal.state().capital
+    # Nor does it pay dividends.
+    before_borrow = pnl + sum(trade.borrow - trade.dividends for trade in trades)
+    gain = broker.account().equity - (funded or store.journal.state().capital)
     gain += broker.records.balances.borrow_paid
     assert before_borrow + outside_pnl == pytest.approx(gain, abs=CENT / 2)
+
+
+def true_pnl(broker, day):
+    """What the bot's orders had made by that close, from the broker's fills and the true prices."""
+    prices = broker.market.prices
+    closes = prices.last_close[prices.row(day)]
+    return sum(
+        money(report.filled * (closes[prices.columns[report.symbol]] - report.price))
+        for report in broker.records.reports.values()
+        if is_ours(report) and report.filled and exchange_date(report.submitted) <= day
+    )
+
+
+def check_days(store, broker, within=CENT):
+    """Every day's record is what its true closes give, however late they came."""
+    for day in store.journal.days():
+        traded = day.pnl + day.borrow - day.dividends
+        assert traded == pytest.approx(true_pnl(broker, day.day), abs=within), day
+        assert day.benchmark_return is not None, day
 
 
 def check_no_lone_leg(store, now):
@@ -73,6 +102,41 @@ def check_no_lone_leg(store, now):
     for trade in store.book.active().values():
         if trade.is_held and now - started.get(trade.id, now) > timedelta(minutes=5):
             assert not any(lot.is_adding for lot in trade.lots), trade
+
+
+def check_no_fill_is_made_up(store, broker):
+    """The book may be behind the broker, and never ahead of it."""
+    for order in store.orders.between(exchange_date(broker.market.clock.now()) - timedelta(3)):
+        report = broker.records.reports.get(order.id)
+        if order.filled and order.status != "booked":
+            assert 0 < order.filled / report.filled <= 1, order
+
+
+def check_told(store):
+    """Something has been an alert, and is still shown."""
+    assert any(trouble.is_told for trouble in store.journal.troubles().values())
+
+
+def check_exits(store, broker, session):
+    """After a close: no trade has outlived its time limit, and an exit that is left is told."""
+    prices, journal = broker.market.prices, store.journal
+    if journal.runs(session.day)["execute"].outcome == "missed":
+        return
+    excuses = {d.trade_id: d.reason for d in store.plans.decisions(session.day)}
+    for trade in store.book.active().values():
+        age = prices.row(session.day) - prices.row(trade.entered)
+        if trade.is_held and trade.max_days is not None and age >= trade.max_days:
+            # Its own prices may be missing or in doubt.
+            assert excuses[trade.id] in ("suspect_price", "stale_price"), trade
+        if not trade.is_held and not trade.is_at_target:
+            assert any(t.stops_exits and t.is_told for t in journal.troubles().values()), trade
+
+
+def check_account_unless_told(store, broker, funded):
+    """After a close, the book is the account's, unless the bot knows what it is waiting for."""
+    state, failing = store.journal.state(), {kind for kind, _ in store.journal.troubles()}
+    if not (state.unmarked or store.orders.unpriced() or failing & {"reconcile", "closes"}):
+        check_account(store, broker, funded)
 
 
 def check_all(store, broker):

@@ -7,13 +7,13 @@ import pandas as pd
 
 from bot.brokers.simulated.account import SimulatedAccount
 from bot.brokers.simulated.broker import SimulatedBroker
-from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.broker import Asset, CorporateAction
 from bot.core.money import money
 from bot.core.session import exchange_date
 from bot.market.prices import Prices
+from tests.support.fake_alpaca.fates import AlarmClock
 from tests.support.fake_alpaca.server import FakeAlpaca
 
 ANNOUNCED = timedelta(days=-20)
@@ -73,7 +73,7 @@ def raw_alpaca(prices, actions, now, settings, delay=ANNOUNCED, applies=True, fa
     for action in sorted(actions, key=lambda action: action.day):
         simulated.actions[action.symbol].append(action)
     costs = settings.costs.model_copy(update={"borrow_rate": 0.0})
-    market = RawMarket(simulated, FastClock(now), costs, delay)
+    market = RawMarket(simulated, AlarmClock(now), costs, delay)
     records = SimulatedAccount(money(settings.account.cash))
     return FakeAlpaca(RawBroker(market, records, applies), faults)
 

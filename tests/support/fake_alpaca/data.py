@@ -1,6 +1,6 @@
-"""The data host: the simulated as Alpaca would show it at the clock's time.
+"""The data host: the simulated prices as Alpaca would show it at the clock's time.
 
-The simulated holds prices as they traded. Adjusted bars are worked out from its actions up to today,
+They are prices as they traded. Adjusted bars are worked out from the actions up to today,
 so each ex-date rewrites them. Numbers keep their full precision unless `decimals` is set.
 """
 
@@ -31,6 +31,7 @@ class Data:
         self.never_adjusted = set()  # symbols whose factors Alpaca has missed
         self.other_records = defaultdict(list)  # kind -> rows, served as they are
         self.false_factors = defaultdict(list)  # symbol -> actions that only adjusted bars have
+        self.misprints = defaultdict(dict)  # symbol -> day -> its close's factor; NaN is no bar
         self._claims = []  # (the day from which it is listed, kind, row)
         self._midnights = [moment(day) for day in self.prices.days]
         self._stamps = [f"{at:%Y-%m-%dT%H:%M:%SZ}" for at in self._midnights]
@@ -123,6 +124,9 @@ class Data:
         np.copyto(opens, closes, where=np.isnan(opens))
         volumes[np.isnan(volumes)] = 1
         self._adjust(symbol, table, rows.start, kinds)
+        for day, factor in self.misprints.get(symbol, {}).items():
+            if rows.start <= (at := simulated.row(day)) < rows.stop:
+                closes[at - rows.start] *= factor
         if self.decimals is not None:
             table[:2] = table[:2].round(self.decimals)
         counts = np.ceil(volumes).astype(np.int64).tolist()

@@ -1,6 +1,7 @@
 """What can go wrong on the wire. The simulated broker's own `Faults` cover fills and cancels."""
 
 import random
+import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -56,6 +57,45 @@ FAILURES = {
     "stall": STALL,
 }
 BAD_QUOTES = ("zero", "one_sided", "stale", "wide")
+
+# Every call that the bot makes: its request, and a well-formed reply with nothing in it.
+_NO_BARS = '{"bars": {}, "next_page_token": null}'
+CALLS = {
+    "account": ("GET /v2/account", "{}"),
+    "activities": ("GET /v2/account/activities", "[]"),
+    "clock": ("GET /v2/clock", "{}"),
+    "calendar": ("GET /v2/calendar", "[]"),
+    "assets": ("GET /v2/assets", "[]"),
+    "asset": ("GET /v2/assets/.+", "{}"),
+    "positions": ("GET /v2/positions", "[]"),
+    "orders": ("GET /v2/orders", "[]"),
+    "look_up": ("GET /v2/orders:by_client_order_id", "{}"),
+    "submit": ("POST /v2/orders", "{}"),
+    "cancel": ("DELETE /v2/orders/.+", "{}"),
+    "benchmark": ("GET /v2/stocks/bars of the benchmark", _NO_BARS),
+    "raw_bars": ("GET /v2/stocks/bars raw", _NO_BARS),
+    "adjusted_bars": ("GET /v2/stocks/bars .+", _NO_BARS),
+    "quotes": ("GET /v2/stocks/snapshots", "{}"),
+    "actions": ("GET /v1/corporate-actions", '{"corporate_actions": {}, "next_page_token": null}'),
+}
+SPOILT = ("error", "refusal", "no_body", "empty", "malformed")
+
+
+def call_of(request):
+    line = f"{request.method} {request.path}"
+    if adjustment := request.query.get("adjustment"):
+        line += " of the benchmark" if request.query["symbols"] == "SPY" else f" {adjustment}"
+    return next((call for call, (route, _) in CALLS.items() if re.fullmatch(route, line)), None)
+
+
+def spoilt_reply(call, spoilt):
+    return {
+        "error": FAILURES["500"],
+        "refusal": error(403, "this is not permitted", 40310000),
+        "no_body": Reply(200),
+        "empty": Reply(200, CALLS[call][1]),
+        "malformed": Reply(200, '[{"id": 7, "symbol": ["?"], "qty": "many"}, null]'),
+    }[spoilt]
 
 
 def refusal(name, symbol):

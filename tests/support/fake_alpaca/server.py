@@ -15,6 +15,7 @@ import threading
 from collections import deque
 from contextlib import suppress
 from datetime import timedelta
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest.mock import patch
 from urllib.parse import parse_qsl, unquote
@@ -24,7 +25,6 @@ import structlog
 from bot.brokers.alpaca.context import alpaca_context, connect
 from bot.brokers.simulated.account import SimulatedAccount
 from bot.brokers.simulated.broker import SimulatedBroker
-from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.faults import Faults
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.config import changed
@@ -33,6 +33,7 @@ from bot.core.order import Intent, Ticket
 from bot.core.settings import Settings
 from tests.support.fake_alpaca import faults as wire_faults
 from tests.support.fake_alpaca.data import Data
+from tests.support.fake_alpaca.fates import AlarmClock
 from tests.support.fake_alpaca.faults import DROP, FAILURES, HANG, REFUSALS, STALL, HttpFaults
 from tests.support.fake_alpaca.trading import Trading
 from tests.support.fake_alpaca.wire import Error, Reply, Request, error, read_time
@@ -51,7 +52,7 @@ def fake_alpaca(simulated, now, settings=None, faults=None, http_faults=None, cl
     """A fake on a new account. `faults` are the simulated broker's."""
     settings = settings or Settings()
     costs = settings.costs.model_copy(update={"borrow_rate": 0.0})  # paper charges none
-    market = SimulatedMarket(simulated, clock or FastClock(now), costs)
+    market = SimulatedMarket(simulated, clock or AlarmClock(now), costs)
     broker = SimulatedBroker(market, SimulatedAccount(money(settings.account.cash)), faults)
     return FakeAlpaca(broker, http_faults, port)
 
@@ -64,7 +65,7 @@ class FakeAlpaca:
         self.longest_url = LONGEST_URL
         self.log = deque(maxlen=100_000)  # (request, status); under 100 means no reply
         self.observers = []  # each is called with a request and the reply that it really earned
-        self._scripted = []
+        self._scripted, self._down = [], []
         self._recent = {False: deque(), True: deque()}  # for each host, the last minute's requests
         self._lock = threading.Lock()
         self._server = _Server(self, port)
@@ -113,6 +114,13 @@ class FakeAlpaca:
         """
         self._scripted.append([re.compile(route), fault, after, skip, times])
 
+    def down(self, call, spoilt, start, end):
+        """One of CALLS answers in one of the SPOILT ways for a time, and the others as ever."""
+        self._down.append((call, spoilt, start, end))
+
+    def deposit(self, amount):
+        self.broker.records.balances.cash += money(amount)
+
     def user_order(self, symbol, shares, limit=None):
         """The account's owner trades by hand: at the market, or with a limit that may rest."""
         with self._lock, patch.object(self.broker, "faults", Faults()):
@@ -156,6 +164,12 @@ class FakeAlpaca:
         return None
 
     def _with_faults(self, request):
+        for call, spoilt, start, end in self._down:
+            if start <= request.at < end and wire_faults.call_of(request) == call:
+                reply = wire_faults.spoilt_reply(call, spoilt)
+                if call == "submit" and reply.status == 200:
+                    self._serve(request)
+                return reply
         fault, after = self._next_fault(f"{request.method} {request.path}")
         if fault is None:
             return self._serve(request)
@@ -236,6 +250,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         text = reply.text.encode()
         headers = {"Content-Type": "application/json", "Content-Length": len(text)}
+        headers["Date"] = formatdate(self.server.fake.clock.now().timestamp(), usegmt=True)
         lines = [f"{name}: {value}\r\n" for name, value in (headers | dict(reply.headers)).items()]
         self.wfile.write(f"HTTP/1.1 {reply.status} -\r\n{''.join(lines)}\r\n".encode() + text)
 

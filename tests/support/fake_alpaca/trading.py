@@ -50,6 +50,7 @@ class Trading:
         self.other_assets = [asset_row(BENCHMARK, "SPDR S&P 500 ETF Trust", "ARCA")]
         self.activities = []  # rows, oldest first
         self.tickets = {}
+        self.is_hidden = lambda report: False  # from look-ups and lists
 
     def account(self, _):
         account = self.broker.account()
@@ -179,7 +180,7 @@ class Trading:
 
     def by_client_id(self, request):
         order_id = request.query["client_order_id"]
-        if (report := self.broker.look_up(order_id)) is None:
+        if (report := self.broker.look_up(order_id)) is None or self.is_hidden(report):
             raise Error(404, f"order not found for {order_id}", 40410000)
         return self._order(report)
 
@@ -202,6 +203,7 @@ class Trading:
         else:
             reports = (r for r in self._newest_first() if status == "all" or r.is_done)
         found = list(takewhile(lambda report: report.submitted > after, reports))
+        found = [report for report in found if not self.is_hidden(report)]
         if cursor := query.get("before_order_id"):
             found = [report for report in found if UUID(report.broker_id) < UUID(cursor)]
         return [self._order(report) for report in found[: page_size(query, "limit", 50, 500)]]
