@@ -39,6 +39,7 @@ class Draft:
         if not held.pairs:
             return
         prices, pnls = self.conditions.prices, []
+        unmarked, closed_through = self.holdings.state.unmarked, self.holdings.state.closed_through
         is_reset_day = reset is not None and reset.day == day
         chosen = {pair.key for pair in reset.pairs} if reset and is_reset_day else set()
         soon = day + LEAVE_BEFORE
@@ -53,6 +54,10 @@ class Draft:
                 continue
             y, x = trade.lots
             pnl = trade.pnl_at(y.mark, x.mark)
+            if unmarked and not stale_days and not (y.marked == x.marked == closed_through):
+                # The book has not had the last closes, but this morning's history has.
+                close_y, close_x = held.number("close_y", row), held.number("close_x", row)
+                pnl = trade.pnl_at(close_y or y.mark, close_x or x.mark)
             pnls.append(pnl / DOLLAR)
             signalled = OUTCOMES[code - 1]
             signal = ExitSignal(*signalled, age, stale_days, jumped)
