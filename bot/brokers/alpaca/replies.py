@@ -70,6 +70,8 @@ def account(reply: Any) -> Account:
     can_trade = is_active and not any(map(reply.get, ACCOUNT_GATES))
     can_short = reply.get("shorting_enabled") is not False
     is_invested = any(abs(equity - cash) >= 1 for cash in readable(number, [reply.get("cash")]))
+    # A hedged book can be worth nothing at all.
+    is_invested |= any(readable(number, [reply.get("long_market_value")]))
     return Account(
         text(reply["id"]), money(equity), money(overnight), can_trade, can_short, is_invested
     )
