@@ -103,7 +103,13 @@ def read(
     anchor_rows = np.array([history.row(day) for day in basket.anchors], np.int64)
     scales = np.empty((count, 2))
     at_anchor = (history.printed, anchor_rows, basket.anchor_of, basket.anchor_prices)
-    if _scales(basket.columns, *at_anchor, scales):
+    is_lacking = _scales(basket.columns, *at_anchor, scales)
+    if not history.spiked.isdisjoint(basket.anchors):
+        # An anchor's bar that has since turned into a spike is as good as missing.
+        is_spike = np.isnan(history.close[anchor_rows[basket.anchor_of, None], basket.columns])
+        scales[is_spike & (np.maximum(scales, 1 / scales) > SUSPECT_RATIO)] = np.nan
+        is_lacking = True
+    if is_lacking:
         _bridge_missing_anchors(history, basket, scales)
     _windows(history.close, basket.columns, scales, legs, last, stale_days, jumped)
 
