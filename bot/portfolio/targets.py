@@ -35,6 +35,12 @@ def choose_targets(
     return Targets(draft.held, draft.watched, draft.changed, frozenset(draft.waiting))
 
 
+def sendable(orders: Iterable[NetOrder], holdings: Holdings) -> list[NetOrder]:
+    """Those that execution will not hold back."""
+    blocked = {symbol for symbol, block in holdings.blocks.items() if block.stops_exits}
+    return [] if holdings.state.intruder else [o for o in orders if o.symbol not in blocked]
+
+
 def net_orders(trades: Iterable[Trade], prices: Mapping[str, float]) -> list[NetOrder]:
     """What must be traded in each symbol to bring these trades to their targets."""
     wanting = defaultdict[str, list[Trade]](list)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bot.portfolio.targets import sendable
 from bot.store.store import Store
 from bot.views.evidence import describe
 from bot.views.outlook import NOT_STARTED, Outlook, outlook
@@ -21,7 +22,7 @@ def plan(store: Store) -> dict[str, Any]:
                 "price": order.price,
                 "pairs": order.pairs,
             }
-            for order in ahead.orders
+            for order in sendable(ahead.orders, store.holdings())
         ],
         "decisions": [describe(decision) for decision in ahead.decisions if ahead.is_ahead],
         "notes": _notes(store, ahead),
@@ -37,7 +38,7 @@ def _notes(store: Store, ahead: Outlook) -> list[str]:
     elif ahead.orders_at is None:
         notes.append("entries have not been sized yet, so only exits have orders here")
     if store.journal.state().intruder:
-        notes.append("none of these is sent until `pairsbot reconcile --adopt`")
+        notes.append("nothing is sent until `pairsbot reconcile --adopt`")
     if blocked := [block.symbol for block in store.book.blocks().values() if block.stops_exits]:
         notes.append(f"no order is sent in {', '.join(blocked)} while `status` shows it blocked")
     return notes
