@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from bot.core.broker import Account
 from bot.core.errors import Unavailable
 from bot.core.money import Money, dollars, money
+from bot.core.prints import is_jump
 from bot.core.records import Step
 from bot.core.session import exchange_date
 from bot.engine.context import Context
@@ -47,7 +48,7 @@ def read_account(context: Context) -> Account | None:
     carry = notifier.attempt(Step.ACTIVITIES, lambda: context.broker.carry(since))
     if carry is not None and carry != journal.state().carry:
         journal.update(carry=carry)
-    account = notifier.attempt(Step.ACCOUNT, context.broker.account)
+    account = notifier.attempt(Step.ACCOUNT, lambda: _believed_account(context))
     if account and account.can_trade and account.can_short:
         notifier.all_clear("account_blocked")
     elif account:
@@ -120,6 +121,14 @@ def follow_capital(store: Store, notifier: Notifier, account: Account, cap: floa
 
 def capital_of(whole: Money, cap: float | None) -> Money:
     return whole if cap is None else min(whole, money(cap))
+
+
+def _believed_account(context: Context) -> Account:
+    """Equity that has jumped is read again: one false figure would pass for a transfer."""
+    journal, account = context.store.journal, context.broker.account()
+    last = journal.last_day()
+    before = (last and last.account_equity) or journal.state().capital
+    return context.broker.account() if is_jump(account.equity, before) else account
 
 
 def _fill_benchmark(context: Context) -> None:
