@@ -116,6 +116,9 @@ class OrderManager:
             if after.status is Status.UNPRICED and order.status is not Status.UNPRICED:
                 message = f"order {order.id} has no usable fill price: it is booked at its limit"
                 self.notifier.tell("warning", "unpriced", order.symbol, message, order.id)
+            if not order.is_live and (late := abs(after.filled - order.filled)):
+                message = f"order {order.id} filled {late} more after its end; that is booked"
+                self.notifier.tell("warning", "late_fill", order.symbol, message, order.id)
             if successor:
                 self._inherit(after, *successor)
         if report.is_done:
