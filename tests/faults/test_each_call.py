@@ -57,6 +57,8 @@ def test_one_call_is_down_for_three_days(serve, call, spoilt):
     assert exits(bot) == expected
     if cannot_send:  # once for each trade, on the day that it was due
         assert [day for day, kind in bot.warnings() if kind == "exit_stuck"] == [3, 4, 5]
+    elif is_true_by_now:  # it seemed to be back, until a new trade opened
+        assert bot.warnings() == [(3, "reconcile"), (5, "reconcile")]
     else:
         first_needed = bot.days.index(failed[0].at.date())
         assert [day for day, _ in bot.warnings()] == [first_needed] * is_told, bot.warnings()

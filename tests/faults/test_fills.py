@@ -24,7 +24,6 @@ FATES = {
     "is replaced half filled": Fate(fills_after=NEVER, part=0.5, replaced_after=10),
     "fills after its cancel": Fate(fills_after=NEVER, fills_after_cancel=5),
     "fills hours after its cancel": Fate(fills_after=NEVER, fills_after_cancel=3 * 3600),
-    "fills a day after its cancel": Fate(fills_after=NEVER, fills_after_cancel=86_400),
     "half fills, then the rest": Fate(fills_after=NEVER, part=0.5, fills_after_cancel=600),
     "is cancelled overnight": Fate(fills_after=NEVER, part=0.5, cancel_takes=20 * 3600),
 }
@@ -56,6 +55,16 @@ def test_an_exit_ends_flat_when_its_order(serve, fate):
     assert bot.exits()["AAA/BBB"][1] == "converged" and not bot.book.active()
     check_account(bot.store, bot.broker)
     assert bot.is_healthy and not bot.attention
+
+
+@pytest.mark.parametrize("day", [1, 4])
+def test_a_fill_on_the_day_after_its_cancel_is_told_that_day_and_undone_the_next(serve, day):
+    bot = serve(PRICES).run_to(day - 1)
+    Fates(bot.fake, first("AAA", Fate(fills_after=NEVER, fills_after_cancel=86_400)))
+    assert bot.run_to(day + 1).warnings() == [(day + 1, "late_fill")]
+    assert bot.broker.positions() == bot.book.held()
+    assert bot.run_to(day + 2).broker.positions() == (LEGS if day == 1 else {})
+    check_all(bot.store, bot.broker)
 
 
 def test_orders_that_arrive_after_504s_are_sent_under_one_id_and_fill_once(serve):

@@ -65,6 +65,13 @@ def test_a_position_that_is_left_out_of_one_reply_is_no_mismatch(serve):
     assert bot.run_to(8).exits() == ON_TIME and bot.warnings() == []
 
 
+def test_an_empty_list_of_positions_holds_up_no_exit_when_the_legs_cancel_out(serve):
+    bot = serve(pair_prices(Z)).run_to(6)
+    bot.fake.trading.account_fields = {"equity": "100000", "cash": "100000"}
+    bot.fake.down("positions", "empty", bot.at(7), bot.at(7, time(10)))
+    assert bot.run_to(8).exits() == ON_TIME
+
+
 @pytest.mark.parametrize("factor", [100, 0.01])
 def test_one_false_equity_changes_no_result_and_no_size(serve, factor):
     def misstate(account):
@@ -84,9 +91,10 @@ def test_a_reset_waits_for_yesterday_s_bars(serve, comes):
     bot = serve(prices, {"selection.pairs": [], "selection.reset_days": 3}).run_to(2, time(15))
     for symbol in prices.close.columns[5:]:
         bot.fake.data.misprints[symbol][bot.days[2]] = math.nan
-    bot.run_to(3, time(10) if comes else time(23))
+    bot.run_to(3, time(10))
     assert bot.store.plans.last_reset().day == bot.days[0]
     assert (3, "reset_failed") in bot.warnings() and "13 of 18 stocks" in bot.attention
-    bot.fake.data.misprints.clear()
+    if comes:
+        bot.fake.data.misprints.clear()
     reset = bot.run_to(4).store.plans.last_reset()
     assert (reset.day, reset.funnel["universe"]) == (bot.days[3 if comes else 4], 18)

@@ -31,7 +31,9 @@ def test_a_restart_during_an_outage_sends_its_exits(serve, call, spoilt):
     for day in (3, 4, 5):
         bot.run_to(day, time(9)).restart()
     assert exits(bot.run_to(6)) == DUE
-    assert [day for day, _ in bot.warnings()] == [3] * ((call, spoilt) != ("orders", "empty"))
+    # An empty list can be true: of orders on any day, and of positions between two trades.
+    told = {("orders", "empty"): [], ("positions", "empty"): [3, 5]}.get((call, spoilt), [3])
+    assert [day for day, _ in bot.warnings()] == told
     check_all(bot.store, bot.broker)
 
 

@@ -128,7 +128,8 @@ def check_exits(store, broker, session):
         if trade.is_held and trade.max_days is not None and age >= trade.max_days:
             # Its own prices may be missing or in doubt.
             assert excuses[trade.id] in ("suspect_price", "stale_price"), trade
-        if not trade.is_held and not trade.is_at_target:
+        is_late = any(journal.warnings(session.day, "late_fill", s) for s in trade.pair.key)
+        if not (trade.is_held or trade.is_at_target or is_late):
             assert any(t.stops_exits and t.is_told for t in journal.troubles().values()), trade
 
 

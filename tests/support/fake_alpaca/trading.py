@@ -55,12 +55,14 @@ class Trading:
     def account(self, _):
         account = self.broker.account()
         equity, cash = dollars(account.equity), dollars(self.broker.records.balances.cash)
+        values = [n * self.broker.mark(symbol) for symbol, n in self.broker.positions().items()]
         return {
             "id": uuid_of(account.id),
             "status": "ACTIVE",
             "currency": "USD",
             "cash": f"{cash:.6f}",
             "equity": f"{equity:.6f}",
+            "long_market_value": f"{sum(value for value in values if value > 0):.6f}",
             "multiplier": "4",
             "buying_power": f"{dollars(account.buying_power) + 2 * equity:.6f}",
             "regt_buying_power": f"{dollars(account.buying_power):.6f}",
