@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from bot.core.broker import Account
 from bot.core.errors import Unavailable
 from bot.core.money import Money, dollars, money
+from bot.core.prints import is_jump
 from bot.core.records import Step
 from bot.core.session import exchange_date
 from bot.engine.context import Context
@@ -47,7 +48,7 @@ def read_account(context: Context) -> Account | None:
     carry = notifier.attempt(Step.ACTIVITIES, lambda: context.broker.carry(since))
     if carry is not None and carry != journal.state().carry:
         journal.update(carry=carry)
-    account = notifier.attempt(Step.ACCOUNT, context.broker.account)
+    account = notifier.attempt(Step.ACCOUNT, lambda: _believed_account(context))
     if account and account.can_trade and account.can_short:
         notifier.all_clear("account_blocked")
     elif account:
@@ -105,9 +106,12 @@ def follow_capital(store: Store, notifier: Notifier, account: Account, cap: floa
     is_in_doubt = any(block.kind == "mismatch" for block in store.book.blocks().values())
     if is_in_doubt or state.unmarked or store.orders.live() or notifier.is_failing(Step.ACTIONS):
         return
-    below_peak = round((state.peak_pnl - totals.pnl) * after / before) if before > 0 else 0
+    # Only the fall up to the last close was on the old capital. Today's trades had the new.
+    last = store.journal.last_day()
+    fall = max(state.peak_pnl - (last.pnl if last else 0), 0)
+    peak = state.peak_pnl + round(fall * (after / before - 1)) if before > 0 else totals.pnl
     with store.transaction():
-        store.journal.update(capital=capital, peak_pnl=totals.pnl + below_peak)
+        store.journal.update(capital=capital, peak_pnl=peak)
         message = (
             f"the account has {dollars(after - before):+,.0f} USD that trading did not bring: "
             f"sizes, limits and returns now count from equity of {dollars(after):,.0f} USD"
@@ -117,6 +121,14 @@ def follow_capital(store: Store, notifier: Notifier, account: Account, cap: floa
 
 def capital_of(whole: Money, cap: float | None) -> Money:
     return whole if cap is None else min(whole, money(cap))
+
+
+def _believed_account(context: Context) -> Account:
+    """Equity that has jumped is read again: one false figure would pass for a transfer."""
+    journal, account = context.store.journal, context.broker.account()
+    last = journal.last_day()
+    before = (last and last.account_equity) or journal.state().capital
+    return context.broker.account() if is_jump(account.equity, before) else account
 
 
 def _fill_benchmark(context: Context) -> None:
