@@ -1,5 +1,6 @@
 """Commands that ask Alpaca and trade nothing."""
 
+from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bot.cli import options
-from bot.cli.options import DEFAULT_CONFIG, answer, one_line, progress_bar, read_settings
+from bot.cli.options import answer, one_line, progress_bar
 from bot.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,25 +26,15 @@ def doctor(
     test_alerts: Annotated[
         bool, typer.Option("--test-alerts", help="Send a message to each alert address.")
     ] = False,
-    config: options.Config = None,
-    preset: options.Preset = None,
-    symbols: options.Symbols = None,
-    assignments: options.Set = None,
-    state: options.State = options.DEFAULT_STATE,
-    as_json: options.Json = False,
+    *,
+    read_settings: Callable[[], "Settings"],
+    state: Path,
+    as_json: bool,
 ) -> None:
     """Check the keys, account, feeds, symbols, clock, disk, dashboard and alerts."""
     from bot.service.doctor import examine
 
-    def read() -> "Settings":
-        if config is None and DEFAULT_CONFIG.is_dir():
-            raise InputError(
-                f"{DEFAULT_CONFIG} is a folder, as Docker makes for a file that is not there: "
-                "remove it, and run `pairsbot init`"
-            )
-        return read_settings(config, preset, symbols, assignments)
-
-    findings = examine(read, state, test_alerts)
+    findings = examine(read_settings, state, test_alerts)
     is_well = all(finding.status != "problem" for finding in findings)
     answer({"ok": is_well, "checks": [f._asdict() for f in findings]}, as_json, _findings_view)
     raise typer.Exit(0 if is_well else 2)
@@ -56,15 +47,11 @@ def fetch(
     start: Annotated[str | None, typer.Option(help="First day; by default 3 years back.")] = None,
     end: Annotated[str | None, typer.Option(help="Last day; by default the last close.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-    config: options.Config = None,
-    preset: options.Preset = None,
-    symbols: options.Symbols = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    settings: "Settings",
+    as_json: bool,
 ) -> None:
     """Download adjusted daily bars for `replay`: your symbols, or all shortable common stocks."""
-    settings = read_settings(config, preset, symbols, assignments)
-
     from bot.brokers.alpaca.context import connect
     from bot.core.session import as_date, exchange_date
     from bot.market.writer import write_prices
@@ -106,8 +93,8 @@ def _findings_view(result: dict[str, Any]) -> "RenderableType":
     for check in result["checks"]:
         status = Text(check["status"], COLOURS[check["status"]])
         table.add_row(status, check["check"], Text(one_line(check["message"])))
-    verdict = "Ready for `pairsbot run`." if result["ok"] else "Fix those, then check again."
-    table.add_row("", "", verdict)
+    advice = "Ready for `pairsbot run`." if result["ok"] else "Fix those, then check again."
+    table.add_row("", "", advice)
     return table
 
 

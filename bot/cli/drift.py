@@ -1,31 +1,31 @@
 """`drift`: a daemon's results against a replay of the same days."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bot.cli import options
-from bot.cli.options import answer, progress_bar, read_settings
+from bot.cli.options import answer, progress_bar
+
+if TYPE_CHECKING:
+    from bot.core.settings import Settings
 
 
 def drift(
     prices: Annotated[
         list[Path] | None, typer.Argument(help="Price files; by default the daemon's own source.")
     ] = None,
-    state: options.State = options.DEFAULT_STATE,
-    config: options.Config = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    state: Path,
+    config: "Settings",
+    as_json: bool,
 ) -> None:
     """Set the daemon's results against a replay of the same days."""
-    settings = read_settings(config, assignments=assignments)
-
     from bot.core.errors import InputError
     from bot.research.drift import drift, prices_needed
     from bot.service.demo import Recipe, recipe_for
     from bot.store.store import visit
-    from bot.views.drift import drift_view
+    from bot.views.terminal.research import drift_view
 
     with visit(state) as store, progress_bar("Replaying"):
         needed, mode = prices_needed(store), store.journal.state().mode
@@ -37,5 +37,5 @@ def drift(
         elif not prices:
             from bot.brokers.alpaca.context import connect
 
-            source = connect(settings, state).market.prices(*needed)
+            source = connect(config, state).market.prices(*needed)
         answer(drift(store, source), as_json, drift_view)

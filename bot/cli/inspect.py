@@ -5,27 +5,26 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import options
-from bot.cli.options import DEFAULT_STATE, answer, say
+from bot.cli.options import answer, say
 
 
-def status(state: options.State = DEFAULT_STATE, as_json: options.Json = False) -> None:
+def status(*, state: Path, as_json: bool) -> None:
     """Show health, equity, open trades, and anything that needs attention."""
+    from bot.analytics.status import status
     from bot.service.health import read_health
     from bot.store.queries import snapshot
-    from bot.views.briefings import status_view
-    from bot.views.status import status
+    from bot.views.terminal.status import status_view
 
     with snapshot(state) as store:
-        found = status(store, read_health(state)._asdict())
+        found = status(store, read_health(state))
     answer(found, as_json, status_view)
 
 
-def plan(state: options.State = DEFAULT_STATE, as_json: options.Json = False) -> None:
+def plan(*, state: Path, as_json: bool) -> None:
     """Show the next orders and the decisions behind them. Nothing is sent."""
+    from bot.analytics.plan import plan
     from bot.store.queries import snapshot
-    from bot.views.briefings import plan_view
-    from bot.views.plan import plan
+    from bot.views.terminal.status import plan_view
 
     with snapshot(state) as store:
         found = plan(store)
@@ -35,14 +34,15 @@ def plan(state: options.State = DEFAULT_STATE, as_json: options.Json = False) ->
 def explain(
     pair: Annotated[str, typer.Argument(help="A/B, in either order.")],
     date: Annotated[str | None, typer.Option(help="The day; by default the newest.")] = None,
-    state: options.State = DEFAULT_STATE,
-    as_json: options.Json = False,
+    *,
+    state: Path,
+    as_json: bool,
 ) -> None:
     """Say why a pair was or was not chosen, opened, held or closed."""
+    from bot.analytics.explain import explain
     from bot.core.session import as_date
     from bot.store.queries import snapshot
-    from bot.views.briefings import explain_view
-    from bot.views.explain import explain
+    from bot.views.terminal.status import explain_view
 
     with snapshot(state) as store:
         found = explain(store, pair, as_date(date))
@@ -56,13 +56,14 @@ def report(
     pair: Annotated[
         list[str] | None, typer.Option(metavar="A/B", help="Chart this pair first. Repeatable.")
     ] = None,
-    state: options.State = DEFAULT_STATE,
-    as_json: options.Json = False,
+    *,
+    state: Path,
+    as_json: bool,
 ) -> None:
     """Write the results as one HTML file that needs no network."""
+    from bot.analytics.results import Results
     from bot.store.queries import snapshot
-    from bot.views.report import report_path, write_report
-    from bot.views.results import Results
+    from bot.views.web.report import report_path, write_report
 
     path = report_path(out or state, is_folder=out is None)
     with snapshot(state) as store:

@@ -8,7 +8,7 @@ import typer
 from dotenv import load_dotenv
 
 from bot.cli import alpaca, drift, history, inspect, operate, service, sweep
-from bot.cli.options import one_line
+from bot.cli.options import one_line, with_shared_options
 from bot.core.errors import InputError, PairsbotError
 
 app = typer.Typer(
@@ -42,9 +42,9 @@ for command in (
     operate.backup,
     operate.restore,
 ):
-    app.command()(command)
-data.command()(alpaca.fetch)
-data.command()(history.check)
+    app.command()(with_shared_options(command))
+data.command()(with_shared_options(alpaca.fetch))
+data.command()(with_shared_options(history.check))
 app.add_typer(data, name="data")
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli import options
-from bot.cli.options import DEFAULT_CONFIG, DEFAULT_STATE, read_settings, say
+from bot.cli.options import DEFAULT_CONFIG, say
 from bot.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bot.core.settings import Settings
 
 KEYS_FILE = Path(".env")
 KEYS_TEMPLATE = """\
@@ -21,7 +24,8 @@ APCA_API_SECRET_KEY=
 def init(
     config: Annotated[Path, typer.Option(help="The file to write.")] = DEFAULT_CONFIG,
     preset: options.Preset = None,
-    as_json: options.Json = False,
+    *,
+    as_json: bool,
 ) -> None:
     """Write a commented config, and a .env file for the keys. Nothing is overwritten."""
     from bot.core.config import preset_path
@@ -39,13 +43,8 @@ def init(
 
 
 def _plain_request(action: str, about: str) -> Callable[..., None]:
-    def command(
-        state: options.State = DEFAULT_STATE,
-        config: options.Config = None,
-        assignments: options.Set = None,
-        as_json: options.Json = False,
-    ) -> None:
-        say(_ask(state, config, assignments, action), as_json)
+    def command(*, state: Path, config: "Settings", as_json: bool) -> None:
+        say(_ask(state, config, action), as_json)
 
     command.__name__, command.__doc__ = action, about
     return command
@@ -57,13 +56,13 @@ resume = _plain_request("resume", "End a pause or a drawdown halt.")
 
 def flatten(
     pair: Annotated[str | None, typer.Argument(help="A/B; leave it out for all.")] = None,
-    state: options.State = DEFAULT_STATE,
-    config: options.Config = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    state: Path,
+    config: "Settings",
+    as_json: bool,
 ) -> None:
     """Close every trade and pause, or close one pair and rest it until the next reset."""
-    say(_ask(state, config, assignments, "flatten", pair), as_json)
+    say(_ask(state, config, "flatten", pair), as_json)
 
 
 def reconcile(
@@ -74,19 +73,19 @@ def reconcile(
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Take in pairsbot orders that this database lacks.")
     ] = False,
-    state: options.State = DEFAULT_STATE,
-    config: options.Config = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    state: Path,
+    config: "Settings",
+    as_json: bool,
 ) -> None:
     """Compare the book with the broker."""
     if accept and adopt:
         raise InputError("give --adopt first, and then --accept if a mismatch is left")
     action = "adopt" if adopt else "accept" if accept else "reconcile"
-    say(_ask(state, config, assignments, action, accept), as_json)
+    say(_ask(state, config, action, accept), as_json)
 
 
-def backup(state: options.State = DEFAULT_STATE, as_json: options.Json = False) -> None:
+def backup(*, state: Path, as_json: bool) -> None:
     """Copy the database to the state folder's backups/."""
     from bot.service.operator import back_up_now
 
@@ -95,28 +94,18 @@ def backup(state: options.State = DEFAULT_STATE, as_json: options.Json = False) 
 
 def restore(
     backup: Annotated[Path | None, typer.Argument(help="A backup; by default the latest.")] = None,
-    state: options.State = DEFAULT_STATE,
-    config: options.Config = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    state: Path,
+    config: "Settings",
+    as_json: bool,
 ) -> None:
     """With the daemon stopped: go back to a backup, take in newer orders, and pause."""
-    settings = read_settings(config, assignments=assignments)
-
     from bot.service.operator import restore_and_adopt
 
-    say(restore_and_adopt(state, settings, backup), as_json)
+    say(restore_and_adopt(state, config, backup), as_json)
 
 
-def _ask(
-    state: Path,
-    config: Path | None,
-    assignments: list[str] | None,
-    action: str,
-    argument: str | None = None,
-) -> str:
-    settings = read_settings(config, assignments=assignments)
-
+def _ask(state: Path, settings: "Settings", action: str, argument: str | None = None) -> str:
     from bot.service.operator import ask
 
     return ask(state, settings, action, argument)

@@ -1,14 +1,21 @@
-"""The options that commands share, and the two ways in which they answer."""
+"""The options that commands share, and the two ways in which they answer.
+
+A command asks for shared options by a keyword-only parameter with one of the names in `SHARED`.
+"""
 
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from bot.core.errors import InputError
+from bot.core.record import plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -38,11 +45,8 @@ Membership = Annotated[Path | None, typer.Option(help="Who was in the index when
 Benchmark = Annotated[Path | None, typer.Option(help="Prices of the benchmark.")]
 
 
-def read_settings(
-    config: Path | None = None,
-    preset: str | None = None,
-    symbols: str | None = None,
-    assignments: list[str] | None = None,
+def _settings(
+    config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
 ) -> "Settings":
     from bot.core.config import load_settings, parse_assignments
 
@@ -56,10 +60,65 @@ def read_settings(
     return load_settings(config, preset, overrides)
 
 
+def _settings_later(
+    config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
+) -> Callable[[], "Settings"]:
+    def read() -> "Settings":
+        if config is None and DEFAULT_CONFIG.is_dir():
+            raise InputError(
+                f"{DEFAULT_CONFIG} is a folder, as Docker makes for a file that is not there: "
+                "remove it, and run `pairsbot init`"
+            )
+        return _settings(config, preset, symbols, assignments)
+
+    return read
+
+
+def _config(config: Config = None, assignments: Set = None) -> "Settings":
+    return _settings(config, assignments=assignments)
+
+
+def _state(state: State = DEFAULT_STATE) -> Path:
+    return state
+
+
+def _as_json(as_json: Json = False) -> bool:
+    return as_json
+
+
+# Each value is made by a function whose own parameters are the options.
+SHARED: dict[str, Callable[..., object]] = {
+    "settings": _settings,
+    "read_settings": _settings_later,  # for a command that reports a mistake in them itself
+    "config": _config,  # the settings, for a command that chooses no pairs
+    "state": _state,
+    "as_json": _as_json,
+}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it, with every option in its signature."""
+    declared = signature(command).parameters.values()
+    own = [one for one in declared if one.kind is not Parameter.KEYWORD_ONLY]
+    shared = {
+        one.name: signature(SHARED[one.name]).parameters for one in declared if one not in own
+    }
+
+    @wraps(command)
+    def run(**given: object) -> None:
+        made = {name: SHARED[name](*(given.pop(key) for key in shared[name])) for name in shared}
+        command(**given, **made)
+
+    options = [*own, *(option for group in shared.values() for option in group.values())]
+    run.__dict__["__signature__"] = Signature(options)
+    run.__annotations__ = {option.name: option.annotation for option in options}
+    return run
+
+
 def answer(value: Any, as_json: bool, view: "Callable[[Any], RenderableType]") -> None:
     """Print a command's result on stdout. Everything else goes to stderr."""
     if as_json:
-        print(json.dumps(_plain(value), default=str, allow_nan=False))
+        print(json.dumps(plain(value), default=str, allow_nan=False))
     else:
         from rich.console import Console
 
@@ -90,12 +149,3 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     ) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

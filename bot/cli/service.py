@@ -5,27 +5,22 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli import options
-from bot.cli.options import answer, progress_bar, read_settings, say
+from bot.cli.options import answer, progress_bar, say
+
+if TYPE_CHECKING:
+    from bot.core.settings import Settings
 
 DEMO_TICK_SECONDS = 0.0005
 SERVED_TICK_SECONDS = 0.04  # slow enough to watch: about a minute in all
 
 
-def run(
-    config: options.Config = None,
-    preset: options.Preset = None,
-    symbols: options.Symbols = None,
-    assignments: options.Set = None,
-    state: options.State = options.DEFAULT_STATE,
-) -> None:
+def run(*, settings: "Settings", state: Path) -> None:
     """Trade the Alpaca paper account until stopped."""
-    settings = read_settings(config, preset, symbols, assignments)
-
     from bot.brokers.alpaca.context import alpaca_context, source
     from bot.brokers.alpaca.keys import read_keys
     from bot.engine.startup import refuse_other_mode
@@ -66,15 +61,12 @@ def demo(
     state: Annotated[
         Path | None, typer.Option(help="Keep the demo's state here, and resume from it.")
     ] = None,
-    config: options.Config = None,
-    preset: options.Preset = None,
-    symbols: options.Symbols = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    settings: "Settings",
+    as_json: bool,
 ) -> None:
     """Watch the real daemon trade on a fast clock and a simulated broker. Needs no keys."""
-    settings = read_settings(config, preset, symbols, assignments)
-
+    from bot.analytics.results import Results
     from bot.core.session import Session, next_weekday
     from bot.engine.execute import preview
     from bot.engine.startup import refuse_other_mode
@@ -82,8 +74,7 @@ def demo(
     from bot.service.demo import Recipe, demo_context, recipe_for, remember
     from bot.store.store import own
     from bot.strategy.strategy import Strategy
-    from bot.views.results import Results
-    from bot.views.terminal import summary_view
+    from bot.views.terminal.research import summary_view
 
     with ExitStack() as stack:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="pairsbot-demo-")))
@@ -112,7 +103,7 @@ def demo(
         if daemon.upcoming is None and not store.journal.is_new():
             preview(context, Session.on(next_weekday(simulated.days[-1])))
         if not store.journal.is_new():
-            answer(Results(store).summary, as_json, summary_view)
+            answer(Results(store).figures, as_json, summary_view)
         if url and daemon.upcoming is None and not store.journal.is_new():
             with stop_on_signals(stopping := threading.Event()):
                 sys.stdout.flush()
@@ -121,7 +112,7 @@ def demo(
                     pass
 
 
-def health(state: options.State = options.DEFAULT_STATE, as_json: options.Json = False) -> None:
+def health(*, state: Path, as_json: bool) -> None:
     """Exit with 0 if the daemon is running and no job is stuck or overdue, else with 1."""
     from bot.service.health import read_health
 

@@ -1,12 +1,15 @@
 """The parameter search."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli import options
-from bot.cli.options import answer, progress_bar, read_settings
+from bot.cli.options import answer, progress_bar
+
+if TYPE_CHECKING:
+    from bot.core.settings import Settings
 
 
 def sweep(
@@ -34,25 +37,21 @@ def sweep(
         Path | None,
         typer.Option(help="A folder for the table, the report and the config. Resumes there."),
     ] = None,
-    config: options.Config = None,
-    preset: options.Preset = None,
-    symbols: options.Symbols = None,
-    assignments: options.Set = None,
-    as_json: options.Json = False,
+    *,
+    settings: "Settings",
+    as_json: bool,
 ) -> None:
     """Try many settings on history, and say how much of the best result is luck."""
-    base = read_settings(config, preset, symbols, assignments)
-
     from bot.research.scenario import Scenario
     from bot.research.sweep.grid import parse_grid, plan_trials
     from bot.research.sweep.search import sweep
-    from bot.views.sweep import sweep_view
+    from bot.views.terminal.research import sweep_view
 
-    trials = plan_trials(base, parse_grid(grid or []), sample, seed)
+    trials = plan_trials(settings, parse_grid(grid or []), sample, seed)
     with progress_bar("Sweeping") as progress:
         findings = sweep(
             lambda: Scenario.load(prices, start, end, membership, benchmark),
-            base,
+            settings,
             trials,
             periods=periods,
             jobs=jobs,

@@ -119,12 +119,9 @@ class Reason(StrEnum):
         "bare_lot",
         "another trade's exit would have left its lot bare, and the broker refused that",
     )
+    NOT_CHOSEN = "not_chosen", "the coming reset passes it over, and records why on its morning"
 
 
 # After these exits a pair rests until the next reset.
 RESTING_EXITS = frozenset({Reason.TIME_LIMIT, Reason.RETEST_STOP, Reason.LOSS_STOP})
 STOPS = frozenset({Reason.RETEST_STOP, Reason.LOSS_STOP})
-
-
-def in_words(reason: str) -> str:
-    return Reason(reason).words

@@ -1,8 +1,6 @@
 """Save prices in the long form that `load_prices` reads fastest."""
 
 import os
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from bot.core.errors import InputError
+from bot.core.files import replacing
 from bot.core.symbols import checked_symbol
 from bot.market.prices import Prices
 from bot.market.tables import PARQUET_SUFFIXES, as_path, reading
@@ -23,17 +22,13 @@ def write_prices(prices: Prices, path: str | os.PathLike[str]) -> None:
             raise InputError("the name must end in .parquet or .csv")
         table = _long_table(prices)
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Hidden, so that a reader of the folder never meets half a file.
-        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as file:
-                if path.suffix.lower() == ".csv":
-                    pyarrow.csv.write_csv(table, file)
-                else:
-                    pq.write_table(table, file, compression="zstd")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            if path.suffix.lower() == ".csv":
+                pyarrow.csv.write_csv(table, file)
+            else:
+                pq.write_table(table, file, compression="zstd")
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _long_table(prices: Prices) -> pa.Table:

@@ -1,19 +1,21 @@
 """A daemon's results against a replay of the same days, and where the gap comes from."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import date, timedelta
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
+from bot.analytics.findings import DifferingDecision, Drift, ShortOrder, Slippage
 from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
+from bot.core.decision import Choice, Decision
 from bot.core.errors import InputError
 from bot.core.money import dollars
 from bot.core.order import ORDER_TAG, Status
 from bot.core.settings import Settings
-from bot.core.trade import Trade
+from bot.core.trade import Fill, Trade
 from bot.research.replay import simulate
 from bot.research.scenario import Scenario
 from bot.store.store import Store
@@ -22,7 +24,7 @@ from bot.strategy.user_rules import fresh_rules
 
 
 @fresh_rules()
-def drift(store: Store, prices: Any) -> dict[str, Any]:
+def drift(store: Store, prices: Any) -> Drift:
     """Replay `prices` under the store's latest settings, in the universe that it had."""
     first, last = _period(store)
     settings, days = _stored_settings(store), [day.day for day in store.journal.days()]
@@ -35,28 +37,29 @@ def drift(store: Store, prices: Any) -> dict[str, Any]:
     actual_pnl, replay_pnl = (dollars(one.journal.days(1)[0].pnl) for one in (store, replayed))
     gap = _explain_gap(store, replayed, slipped, last)
     gap["sizes_and_carry"] = actual_pnl - replay_pnl - sum(gap.values())
-    by_order: dict[tuple[date, str], float] = defaultdict(float)
-    for _, day, symbol, amount in slipped:
-        by_order[day, symbol] += amount
-    found = {
-        "decisions": [row for day in days for row in _differing_decisions(store, replayed, day)],
-        "orders": _failed_orders(store, last),
-        "slippage": [
-            {"date": day, "symbol": symbol, "dollars": round(amount, 2)}
-            for (day, symbol), amount in sorted(by_order.items(), key=lambda item: item[1])
-            if round(amount, 2)
-        ],
-        "gap": {part: round(amount, 2) for part, amount in gap.items() if round(amount, 2)},
-    }
-    return {
-        "first_date": first,
-        "last_date": last,
-        "pnl": round(actual_pnl, 2),
-        "replay_pnl": round(replay_pnl, 2),
-        "drifted": any(found.values()),
-        "settings_changed": [event.day for event in store.journal.events_of("settings")],
-        **found,
-    }
+    by_order = defaultdict[tuple[date, str], float](float)
+    for fill, amount in slipped.items():
+        by_order[fill.day, fill.symbol] += amount
+    slippage = [Slippage(*order, round(usd, 2)) for order, usd in by_order.items() if round(usd, 2)]
+    decisions = [one for day in days for one in _differing_decisions(store, replayed, day)]
+    orders = [
+        ShortOrder(order.day, order.symbol, order.shares, order.filled, order.status, order.message)
+        for order in store.orders.between(last=last)
+        if order.filled != order.shares and order.status is not Status.BOOKED
+    ]
+    gap = {part: round(amount, 2) for part, amount in gap.items() if round(amount, 2)}
+    return Drift(
+        first_date=first,
+        last_date=last,
+        pnl=round(actual_pnl, 2),
+        replay_pnl=round(replay_pnl, 2),
+        drifted=any((decisions, orders, slippage, gap)),
+        settings_changed=[event.day for event in store.journal.events_of("settings")],
+        decisions=decisions,
+        orders=orders,
+        slippage=sorted(slippage, key=lambda slip: slip.dollars),
+        gap=gap,
+    )
 
 
 def _period(store: Store) -> tuple[date, date]:
@@ -92,69 +95,44 @@ def _universes(store: Store) -> pd.DataFrame:
     return pd.DataFrame(spells, columns=["symbol", "start_date", "end_date"])
 
 
-def _differing_decisions(store: Store, replayed: Store, day: date) -> list[dict[str, Any]]:
-    def actions(one: Store) -> dict[str, str]:
-        found = defaultdict(list)
-        for decision in one.plans.decisions(day):
-            found[decision.pair].append(f"{decision.choice}: {decision.reason}")
-        return {pair: ", ".join(choices) for pair, choices in found.items()}
+def _differing_decisions(store: Store, replayed: Store, day: date) -> list[DifferingDecision]:
+    def moves(decisions: list[Decision]) -> set[tuple[str, Choice]]:
+        return {(d.pair, d.choice) for d in decisions if d.choice in (Choice.ENTER, Choice.EXIT)}
 
-    def acts(text: str | None) -> tuple[bool, bool]:
-        return "enter:" in (text or ""), "exit:" in (text or "")
+    def told(decisions: list[Decision], pair: str) -> str | None:
+        return ", ".join(f"{d.choice}: {d.reason}" for d in decisions if d.pair == pair) or None
 
-    actual, expected = actions(store), actions(replayed)
-    return [
-        {"date": day, "pair": pair, "actual": actual.get(pair), "replay": expected.get(pair)}
-        for pair in sorted(actual.keys() | expected.keys())
-        if acts(actual.get(pair)) != acts(expected.get(pair))
-    ]
+    actual, expected = store.plans.decisions(day), replayed.plans.decisions(day)
+    pairs = sorted({pair for pair, _ in moves(actual) ^ moves(expected)})
+    return [DifferingDecision(day, p, told(actual, p), told(expected, p)) for p in pairs]
 
 
-def _failed_orders(store: Store, last: date) -> list[dict[str, Any]]:
-    return [
-        {
-            "date": order.day,
-            "symbol": order.symbol,
-            "shares": order.shares,
-            "filled": order.filled,
-            "status": order.status,
-            "message": order.message,
-        }
-        for order in store.orders.between(last=last)
-        if order.filled != order.shares and order.status is not Status.BOOKED
-    ]
+def _slippage(store: Store, prices: SimulatedPrices, cost: float, last: date) -> dict[Fill, float]:
+    """The dollars that each fill gained on the simulator."""
 
+    @cache
+    def closes_seen(day: date) -> dict[str, float]:
+        """Entries and exits come last, as they are stored with all their digits."""
+        decisions = store.plans.decisions(day)
+        decisions.sort(key=lambda d: d.choice in (Choice.ENTER, Choice.EXIT))
+        return {s: p for d in decisions for s, p in ((d.y, d.close_y), (d.x, d.close_x)) if p}
 
-Slip = tuple[int, date, str, float]  # trade id, day, symbol, dollars gained on the simulator
-
-
-def _slippage(store: Store, simulated: SimulatedPrices, cost: float, last: date) -> list[Slip]:
-    slipped = []
-    for trade in store.book.trades():
-        for fill in store.book.fills(trade.id):
-            column, row = simulated.columns.get(fill.symbol), simulated.row(fill.day)
-            if column is None or fill.day > last or not (fill.order_id or "").startswith(ORDER_TAG):
-                continue
-            price = simulated.traded.item(row, column) * _unadjustment(
-                store, simulated, fill.day, fill.symbol
-            )
-            expected = -fill.shares * price - abs(fill.shares) * price * cost
-            if price > 0:  # not NaN
-                slipped.append((trade.id, fill.day, fill.symbol, dollars(fill.cash) - expected))
+    slipped = defaultdict[Fill, float](float)
+    for fill in (fill for trade in store.book.trades() for fill in store.book.fills(trade.id)):
+        column, row = prices.columns.get(fill.symbol), prices.row(fill.day)
+        if column is None or fill.day > last or not (fill.order_id or "").startswith(ORDER_TAG):
+            continue
+        price = prices.traded.item(row, column)
+        # Later splits and dividends have rescaled the history. That morning's decisions tell how.
+        if close := closes_seen(fill.day).get(fill.symbol):
+            price *= close / prices.last_close.item(row - 1, column)
+        if price > 0:  # not NaN
+            slipped[fill] += dollars(fill.cash) + (fill.shares + abs(fill.shares) * cost) * price
     return slipped
 
 
-def _unadjustment(store: Store, simulated: SimulatedPrices, day: date, symbol: str) -> float:
-    """Later splits and dividends have rescaled the history. That morning's decisions tell how."""
-    adjusted = simulated.last_close.item(simulated.row(day) - 1, simulated.columns[symbol])
-    for decision in store.plans.decisions(day):
-        if close := {decision.y: decision.close_y, decision.x: decision.close_x}.get(symbol):
-            return close / adjusted
-    return 1.0
-
-
 def _explain_gap(
-    store: Store, replayed: Store, slipped: Iterable[Slip], last: date
+    store: Store, replayed: Store, slipped: dict[Fill, float], last: date
 ) -> dict[str, float]:
     """Trades are the same if they have the same pair and entry date."""
 
@@ -163,14 +141,10 @@ def _explain_gap(
 
     actual, expected = by_entry(store), by_entry(replayed)
     slippage: dict[int, float] = defaultdict(float)
-    for trade_id, _, _, amount in slipped:
-        slippage[trade_id] += amount
-    gap = {
-        "slippage": sum(slippage.values()),
-        "extra_trades": 0.0,
-        "missed_trades": 0.0,
-        "other_exits": 0.0,
-    }
+    for fill, amount in slipped.items():
+        slippage[fill.trade_id] += amount
+    gap = {"slippage": sum(slippage.values())}
+    gap |= dict.fromkeys(("extra_trades", "missed_trades", "other_exits"), 0.0)
     for key, trade in actual.items():
         pnl, twin = dollars(trade.pnl) - slippage[trade.id], expected.get(key)
         if twin is None or trade.opened != twin.opened:

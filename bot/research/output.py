@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bot.analytics.results import Results
+from bot.analytics.tables import write_csv
 from bot.core.errors import InputError
 from bot.store.store import DATABASE, LOCK, locked, visit
-from bot.views.report import REPORT, write_report
-from bot.views.results import Results
-from bot.views.tables import write_csv
+from bot.views.web.report import REPORT, write_report
 
 FILES = (DATABASE, "equity.csv", "orders.csv", "trades.csv", REPORT)
 

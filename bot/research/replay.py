@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 import structlog
 
+from bot.analytics.results import Results
 from bot.brokers.simulated.context import simulated_context
 from bot.brokers.simulated.faults import Faults
 from bot.core.config import as_settings
@@ -25,7 +26,6 @@ from bot.research.scenario import Scenario, unattended
 from bot.store.store import memory_store
 from bot.strategy.strategy import Strategy
 from bot.strategy.user_rules import fresh_rules
-from bot.views.results import Results
 
 Progress = Callable[[int, int], object]  # days done, days in all
 

@@ -1,11 +1,12 @@
 """One reset on its own: the funnel, the chosen pairs, and what the morning would make of them."""
 
 from datetime import date
-from typing import Any
 
+from bot.analytics.findings import Scan, ScannedPair
 from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.errors import InputError
+from bot.core.pair import Candidate
 from bot.core.session import moment, next_weekday
 from bot.core.settings import Settings
 from bot.research.scenario import Scenario
@@ -16,7 +17,7 @@ from bot.strategy.user_rules import fresh_rules
 
 
 @fresh_rules()
-def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> dict[str, Any]:
+def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Scan:
     """The reset on the morning of `day`: by default, the one after the last close."""
     simulated, strategy = scenario.prices, Strategy(settings).check()
     refuse_missing(simulated.columns, settings)
@@ -34,17 +35,8 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> dic
     opinion = strategy.signals(history, reset.pairs, [])
     if opinion.failure:
         raise opinion.failure
-    numbers = {candidate.key: candidate.as_dict() for candidate in screening.candidates}
-    unknown = dict.fromkeys(("pvalue", "hedge_ratio", "correlation"))
-    pairs = [
-        {"pair": d.pair, "y": d.y, "x": d.x}
-        | numbers.get((d.y, d.x), unknown)
-        | {"z": d.z, "decision": f"{d.choice}: {d.reason}"}
-        for d in opinion.watched.rows()
-    ]
-    return {
-        "date": str(day),
-        "funnel": reset.funnel,
-        "pairs": pairs,
-        "note": why_empty(reset.funnel),
-    }
+    tested, pairs = {candidate.key: candidate for candidate in screening.candidates}, []
+    for d in opinion.watched.rows():
+        numbers = tested.get(d.key, Candidate(d.y, d.x, None, None, None)).as_dict()
+        pairs.append(ScannedPair(**numbers, pair=d.pair, z=d.z, decision=f"{d.choice}: {d.reason}"))
+    return Scan(day, reset.funnel, pairs, why_empty(reset.funnel))

@@ -16,6 +16,7 @@ from pathlib import Path
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from bot.core.errors import InputError, PairsbotError, Unavailable
+from bot.core.health import Health
 from bot.core.outlook import Outlook
 from bot.core.reasons import Reason
 from bot.core.records import Job, Mode
@@ -26,7 +27,7 @@ from bot.engine.engine import Engine
 from bot.engine.execute import preview
 from bot.engine.startup import start
 from bot.execution.notifier import GRACE, Notifier
-from bot.service.health import BEAT_SECONDS, Health, clear_heartbeat, write_heartbeat
+from bot.service.health import BEAT_SECONDS, clear_heartbeat, write_heartbeat
 from bot.store.backups import back_up_daily
 from bot.store.store import Store, visit
 

@@ -19,6 +19,7 @@ from structlog.typing import FilteringBoundLogger
 from waitress import create_server, wasyncore
 from werkzeug.exceptions import HTTPException
 
+from bot.analytics.status import status
 from bot.core.errors import InputError
 from bot.core.sections import DashboardSettings
 from bot.core.session import as_date
@@ -27,9 +28,8 @@ from bot.service.health import read_health
 from bot.service.metrics import metrics
 from bot.store.queries import revision, snapshot
 from bot.store.store import Store
-from bot.views import live
-from bot.views.pages import ASSETS, asset_path
-from bot.views.status import status
+from bot.views.web import live
+from bot.views.web.pages import ASSETS, asset_path
 
 RETRY_SECONDS = 30.0
 THREADS = 3
@@ -80,7 +80,7 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
     @app.get("/")
     def now() -> str:
         with snapshot(folder) as store:
-            return live.now_page(store, read_health(folder)._asdict())
+            return live.now_page(store, read_health(folder))
 
     @app.get(f"/<any({', '.join(KEPT_PAGES)}):name>")
     def kept_page(name: str) -> str:
@@ -118,7 +118,7 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
     @app.get("/metrics")
     def scrape() -> Response:
         with snapshot(folder) as store:
-            found = status(store, read_health(folder)._asdict())
+            found = status(store, read_health(folder))
         return Response(metrics(found), content_type=CONTENT_TYPE_LATEST)
 
     @app.errorhandler(Exception)

@@ -4,20 +4,13 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from bot.core.files import write_text
+from bot.core.health import Health
 
 HEARTBEAT = "heartbeat.json"
 BEAT_SECONDS = 2
 SILENT_AFTER_SECONDS = 60
-
-
-class Health(NamedTuple):
-    running: bool
-    problem: str | None  # None while all is well
-    next_job: str | None = None
-    next_at: str | None = None  # ISO 8601, on the daemon's clock
 
 
 NOT_RUNNING = Health(False, "the daemon is not running")

@@ -92,6 +92,52 @@ def unpack(packed: Packed, pairs: Sequence[Pair], legs: Legs | None) -> Decision
     return Decisions(pairs, codes, sides, trade_ids.astype(np.int64), numbers)
 
 
+def gather(
+    mornings: Sequence[Packed],
+    morning: NDArray[np.intp],
+    row: NDArray[np.intp],
+    names: Sequence[str],
+    legs: Legs | None,
+) -> tuple[NDArray[np.uint16], NDArray[np.float64]]:
+    """The code and the named numbers at each (`morning`, `row`), with no morning unpacked."""
+
+    def joined(field: str, kind: np.dtype[Any]) -> tuple[NDArray[Any], ...]:
+        """All of its values, and where each row's morning starts in them, and how many it has."""
+        blobs = [getattr(packed, field) for packed in mornings]
+        sizes = np.array([*map(len, blobs)]) // kind.itemsize
+        return np.frombuffer(b"".join(blobs), kind), (sizes.cumsum() - sizes), sizes
+
+    def take(field: tuple[NDArray[Any], ...], places: Any, known: Any = True) -> NDArray[Any]:
+        values, starts, sizes = field
+        found, known = np.full(len(row), np.nan), known & (sizes[morning] > 0)
+        found[known] = values[(starts[morning] + places)[known]]
+        return found
+
+    codes, closes = joined("codes", CODE), joined("closes", NUMBER)
+    (detailed, starts, sizes), counts = joined("detailed", INDEX), codes[-1]
+    # A row's place among the detailed ones, found by a key that grows over all mornings.
+    keys = np.append((np.arange(len(mornings)).repeat(sizes) << 32) + detailed, 1 << 62)
+    places, is_brief = np.searchsorted(keys, (morning << 32) + row), closes[-1][morning] > 0
+    is_detailed = ~is_brief | (keys[places] == (morning << 32) + row)
+    places = np.where(is_brief, places - starts[morning], row)
+    lengths, numbers = (
+        np.where(is_brief, sizes[morning], counts[morning]),
+        joined("numbers", NUMBER),
+    )
+
+    layouts, layout = np.unique([packed.names for packed in mornings], return_inverse=True)
+    found = {}
+    for name in names:
+        lines = [own.index(name) if name in own else -1 for own in map(str.split, layouts)]
+        line = np.array(lines)[layout[morning]]
+        found[name] = take(numbers, line * lengths + places, is_detailed & (line >= 0))
+    found["z"] = take(joined("z", NUMBER), row)
+    if legs:
+        for name, symbols in zip(("close_y", "close_x"), legs.symbols.reshape(2, -1), strict=True):
+            found[name] = np.where(is_brief, take(closes, symbols[row]), found[name])
+    return take(codes, row).astype(CODE), np.column_stack([found[name] for name in names])
+
+
 def encode(record: Record) -> bytes:
     """Any record, with its arrays at full precision."""
 

@@ -7,7 +7,7 @@ morning is packed into `mornings`, so the database grows by a few bytes for each
 import math
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 import msgspec
@@ -113,7 +113,8 @@ class Plans:
         """A day's decisions: those on trades first, then those on watched pairs, best first."""
         found = [decision for _, decision in self._decisions.select("WHERE day = ?", day)]
         ranks: dict[tuple[str, str], int] = {}
-        for packed, table in self.mornings("day = ?", day):
+        for packed in self._mornings.select("WHERE day = ?", day):
+            table = self._unpacked(packed)
             found += table.rows()
             if not packed.is_held:
                 ranks = {pair.key: rank for rank, pair in enumerate(table.pairs)}
@@ -125,46 +126,10 @@ class Plans:
 
         return sorted(found, key=place)
 
-    def decisions_of(self, y: str, x: str) -> list[Dated]:
-        """Every morning's decisions on one pair, oldest first."""
-        found = self._decisions.select("WHERE y = ? AND x = ? ORDER BY day, id", y, x)
-        for packed, table in self.mornings_of(y, x):
-            found += [
-                (packed.day, table.row(row))
-                for row, pair in enumerate(table.pairs)
-                if pair.y == y and pair.x == x and table.codes[row]
-            ]
-        on_trades = (Choice.HOLD, Choice.EXIT)
-        return sorted(found, key=lambda item: (item[0], item[1].choice not in on_trades))
-
-    def stored_decisions(self) -> list[Dated]:
-        """Those that have a row of their own."""
-        return self._decisions.select("ORDER BY day, id")
-
-    def mornings_of(self, y: str, x: str) -> Iterator[tuple[Packed, Decisions]]:
-        """The packed mornings on which this pair was held or watched."""
-        trades = self.db.rows("SELECT entered, exited FROM trades WHERE y = ? AND x = ?", y, x)
-        for trade in trades:
-            span = trade["entered"], trade["exited"] or date.max
-            yield from self.mornings("is_held AND day > ? AND day <= ?", *span)
-        name = msgspec.json.encode({"y": y, "x": x}).decode().removesuffix("}")
-        for reset in self.db.rows("SELECT day FROM resets WHERE instr(pairs, ?)", name):
-            yield from self.mornings("reset_day = ?", reset["day"])
-
-    def mornings(
-        self, condition: str = "1", *parameters: object
-    ) -> Iterator[tuple[Packed, Decisions]]:
-        reset, known = None, dict[int, Pair]()
-        for packed in self._mornings.select(f"WHERE {condition} ORDER BY day", *parameters):
-            if packed.reset_day is None:
-                ids = np.frombuffer(packed.trade_ids, INDEX).tolist()
-                if missing := [trade_id for trade_id in ids if trade_id not in known]:
-                    known |= self._pairs_of(missing)
-                yield packed, unpack(packed, [known[trade_id] for trade_id in ids], None)
-            else:
-                if reset is None or reset.day != packed.reset_day:
-                    reset = self._resets.select("WHERE day = ?", packed.reset_day)[0]
-                yield packed, unpack(packed, reset.pairs, self._legs_of(reset))
+    def entries_and_exits(self, y: str, x: str) -> list[Decision]:
+        """Of the pair, in either order."""
+        condition = "WHERE (y, x) IN (VALUES (?, ?), (?, ?)) AND choice IN ('enter', 'exit')"
+        return [one for _, one in self._decisions.select(f"{condition} ORDER BY id", y, x, x, y)]
 
     def reason_counts(self, choice: Choice) -> dict[Reason, int]:
         """How often each reason led to this choice, the commonest first."""
@@ -177,9 +142,14 @@ class Plans:
                 counts[reason] += count
         return dict(counts.most_common())
 
-    def _pairs_of(self, trade_ids: list[int]) -> dict[int, Pair]:
-        sql = f"SELECT * FROM trades WHERE id IN ({', '.join(map(str, trade_ids))})"
-        return {row["id"]: msgspec.convert(row, Pair) for row in self.db.rows(sql)}
+    def _unpacked(self, packed: Packed) -> Decisions:
+        if packed.reset_day is None:
+            ids = np.frombuffer(packed.trade_ids, INDEX).tolist()
+            rows = self.db.rows(f"SELECT * FROM trades WHERE id IN ({', '.join(map(str, ids))})")
+            pairs = {row["id"]: msgspec.convert(row, Pair) for row in rows}
+            return unpack(packed, [pairs[trade_id] for trade_id in ids], None)
+        (reset,) = self._resets.select("WHERE day = ?", packed.reset_day)
+        return unpack(packed, reset.pairs, self._legs_of(reset))
 
     def _legs_of(self, reset: Reset) -> Legs:
         if self._legs is None or self._legs[0] is not reset:

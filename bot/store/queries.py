@@ -1,10 +1,11 @@
-"""Questions that only the views ask. None of them changes anything."""
+"""Questions that only analytics and the views ask. None of them changes anything."""
 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from sqlite3 import Cursor
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,9 @@ from numpy.typing import NDArray
 
 from bot.core.money import Money
 from bot.core.records import Event, Job, Run
+from bot.store.database import Row
 from bot.store.packing import CODE, NUMBER
 from bot.store.store import Store, visit
-
-# What `readings` gives for each morning. The day counts from 1970, and the band is the distance
-# from the centre at which the rule enters.
-READING = ("day", "close_y", "close_x", "spread", "state", "centre", "band", "z", *"ABCD")
 
 
 @contextmanager
@@ -92,23 +90,47 @@ def z_counts(store: Store, step: float, limit: float) -> dict[float, int]:
     return {(index + 0.5) * step - limit: n for index, n in enumerate(counts.tolist()) if n}
 
 
-def readings(store: Store, y: str, x: str) -> list[Any]:
-    """A pair's rows of `READING`, oldest first. Where a morning has two, the trade's is first."""
-    return [
-        (
-            (day - date(1970, 1, 1)).days,
-            d.close_y,
-            d.close_x,
-            d.spread,
-            d.state,
-            d.centre,
-            d.width and d.threshold and d.width * d.threshold,
-            d.z,
-            d.A,
-            d.B,
-            d.C,
-            d.D,
-        )
-        for day, d in store.plans.decisions_of(y, x)
-        if d.close_y is not None
-    ]
+def days(store: Store) -> Cursor:
+    """This and the next two have the columns of the CSV files, with money still as `Money`."""
+    return store.db.execute(
+        "SELECT day AS date, equity, pnl, cost, borrow, dividends, unbooked, account_equity,"
+        " long_value, short_value, open_trades, drawdown, benchmark_return, suspect"
+        " FROM days ORDER BY day"
+    )
+
+
+def filled_orders(store: Store) -> Cursor:
+    return store.db.execute(
+        "SELECT day AS date, symbol, iif(filled > 0, 'buy', 'sell') AS side, abs(filled) AS qty,"
+        " price, reference AS quote, iif(status = 'booked', message, 'order') AS kind, id"
+        " FROM orders WHERE filled ORDER BY day, symbol, created, rowid"
+    )
+
+
+def trades(store: Store) -> Cursor:
+    return store.db.execute(
+        "SELECT entered AS entry_date, exited AS exit_date, l.symbol AS long, s.symbol AS short,"
+        " l.entry_value AS long_value, s.entry_value AS short_value, pnl, exit_reason, id,"
+        " y || '/' || x AS pair, stage, entry_z, trades.cost AS cost, borrow, dividends, suspect"
+        " FROM trades JOIN lots l ON l.trade_id = id AND l.leg = (side <= 0)"
+        " JOIN lots s ON s.trade_id = id AND s.leg = (side > 0) ORDER BY id"
+    )
+
+
+def net_fills(store: Store) -> list[str]:
+    """`day,symbol,shares`, sorted."""
+    sql = "SELECT day || ',' || symbol || ',' || sum(filled) FROM orders"
+    rows = store.db.execute(f"{sql} GROUP BY day, symbol HAVING sum(filled) ORDER BY day, symbol")
+    return [line for (line,) in rows]
+
+
+def pnl_by_pair(store: Store) -> dict[tuple[str, str], Money]:
+    """Best first."""
+    rows = store.db.execute("SELECT y, x, sum(pnl) FROM trades GROUP BY y, x ORDER BY 3 DESC, y, x")
+    return {(y, x): pnl for y, x, pnl in rows}
+
+
+def trade_marks(store: Store, y: str, x: str) -> list[Row]:
+    """What a chart shows of one pair's trades."""
+    columns = "entered, side, exited, exit_reason, pnl"
+    return store.db.rows(f"SELECT {columns} FROM trades WHERE y = ? AND x = ? ORDER BY id", y, x)

@@ -1,1 +1,1 @@
-"""What people read: terminal tables, the report and the dashboard's pages."""
+"""Rendering only. The tables and wording here are shared by `terminal` and `web`."""

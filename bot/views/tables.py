@@ -1,110 +1,173 @@
-"""A store's days, orders and trades as tables in dollars, and as CSV files."""
+"""The tables and lines that the terminal and the pages both show, as text in cells."""
 
-import hashlib
-from collections import Counter
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
-import pandas as pd
-
-from bot.core.money import DOLLAR, dollars
-from bot.core.order import Status
-from bot.core.records import Day
-from bot.core.trade import Trade
-from bot.store.store import Store
-from bot.views.luck import daily_returns
-
-_MONEY = ["equity", "pnl", "cost", "borrow", "dividends", "unbooked", "account_equity"]
-_VALUES = ["long_value", "short_value"]
+from bot.analytics.explain import Explanation, PairTrade
+from bot.analytics.plan import Plan
+from bot.analytics.status import OpenTrade, Status, Unstarted
+from bot.analytics.steps import Absence, Step
+from bot.core.decision import Choice
+from bot.core.reasons import Reason
+from bot.core.records import Event
+from bot.core.trade import Stage
+from bot.core.words import number, usd, when
 
 
-def equity_table(store: Store) -> pd.DataFrame:
-    """A row for each close. P&L, cost, borrow and dividends are totals since the start."""
-    table = pd.DataFrame(
-        [day.as_dict() for day in store.journal.days()], columns=Day.__struct_fields__
-    ).rename(columns={"day": "date"})
-    table["date"] = pd.to_datetime(table["date"])
-    table[_MONEY + _VALUES] = table[_MONEY + _VALUES].astype(float) / DOLLAR
-    table["benchmark_return"] = table["benchmark_return"].astype(float)
-    paid = table["cost"] + table["borrow"]
-    table["return"] = daily_returns(table["equity"], table["pnl"])
-    table["gross_return"] = daily_returns(table["equity"], table["pnl"], paid)
-    return table
+class Right(str):
+    """The heading of a column that is aligned right."""
 
 
-def orders_table(store: Store) -> pd.DataFrame:
-    """A row for each order that filled. `kind` tells apart shares that left without one."""
+class Cell(NamedTuple):
+    text: str
+    tone: float = 0  # its sign colours the text
+    is_pair: bool = False  # on a page, a link to that pair
+
+
+class TextTable(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    empty: str = "None."
+    ends_in_prose: bool = False  # on a page, the last column then gets the room
+
+
+def right(*headings: str) -> list[Right]:
+    return [*map(Right, headings)]
+
+
+def pair_cell(name: str) -> Cell:
+    return Cell(name, is_pair=True)
+
+
+def gain_cell(amount: float) -> Cell:
+    return Cell(usd(amount, "+,.0f"), round(amount))
+
+
+def label(reason: str | None) -> str:
+    """A reason's key, which is short enough for a cell or an axis."""
+    return (reason or "").replace("_", " ")
+
+
+def health_cell(status: Status | Unstarted) -> Cell:
+    health = status.health
+    if status.mode == "replay":
+        return Cell("a finished replay")
+    if status.mode == "demo" and not health.running:
+        return Cell("the demo has stopped")
+    return Cell(health.problem, -1) if health.problem else Cell("running", 1)
+
+
+def next_job(status: Status) -> str | None:
+    if status.health.next_job is None or status.health.next_at is None:
+        return None
+    at = datetime.fromisoformat(status.health.next_at)
+    # The heartbeat is up to two seconds old, which in the demo is weeks.
+    is_past = status.last_close is not None and at.date() < status.last_close
+    return None if is_past else f"{status.health.next_job}, {when(at)}"
+
+
+def open_trades(status: Status) -> TextTable:
+    def row(trade: OpenTrade) -> list[object]:
+        age = number(trade.age, "d") + (f"/{trade.max_days}" if trade.max_days else "")
+        if trade.exit_reason:
+            course = f"exit: {label(trade.exit_reason)}"
+        else:
+            course = "hold" if trade.stage is Stage.OPEN else trade.stage
+        return [
+            *(pair_cell(trade.pair), gain_cell(trade.pnl), number(trade.z, "+.2f"), age),
+            *(number(trade.to_exit, "z.2f"), number(trade.to_stop, "z.2f")),
+            *(usd(trade.to_loss_stop), trade.long.symbol, course),
+        ]
+
+    columns = ["Pair", *right("P&L", "z", "Age", "To exit", "To stop", "To loss stop")]
+    columns += ["Long", "Next"]
+    rows = [row(trade) for trade in status.open_trades]
+    return TextTable("Open trades", columns, rows, "No trade is open.")
+
+
+def watched(status: Status, most: int) -> TextTable:
+    pairs = status.watched
+    rows = [
+        (pair_cell(d.pair), number(d.z, "+.2f"), d.choice, label(d.reason)) for d in pairs[:most]
+    ]
+    title = "Watched pairs" + (f", the widest {most} of {len(pairs)}" if len(pairs) > most else "")
+    columns = ["Pair", *right("z"), "Decision", "Why"]
+    return TextTable(title, columns, rows, "No other pair is watched.", ends_in_prose=True)
+
+
+def orders(plan: Plan) -> TextTable:
     rows = [
         (
-            *(order.day, order.symbol, "buy" if order.filled > 0 else "sell", abs(order.filled)),
-            *(order.price, round(order.reference, 6)),
-            order.message if order.status is Status.BOOKED else "order",
-            order.id,
+            *(order.side, f"{order.qty:,}", order.symbol, f"{order.price:,.2f}"),
+            ", ".join(order.pairs),
         )
-        for order in store.orders.between()
-        if order.filled
+        for order in plan.orders
     ]
-    columns = ["date", "symbol", "side", "qty", "price", "quote", "kind", "id"]
-    return _dated(pd.DataFrame(rows, columns=columns), "date")
+    title = f"Orders for {when(plan.orders_at)}" if plan.orders_at else "Next orders"
+    columns = ["Side", *right("Shares"), "Symbol", *right("Last close"), "For"]
+    return TextTable(title, columns, rows, "No order is planned.")
 
 
-def trades_table(store: Store) -> pd.DataFrame:
-    """A row for each trade. One that is still open is marked, and has no exit date."""
-    columns = [
-        *("entry_date", "exit_date", "long", "short", "long_value", "short_value", "pnl"),
-        *(
-            "exit_reason",
-            "id",
-            "pair",
-            "stage",
-            "entry_z",
-            "cost",
-            "borrow",
-            "dividends",
-            "suspect",
-        ),
+def decisions(plan: Plan) -> TextTable:
+    """Those that move shares first, and within each choice the widest spread."""
+    order = [Choice.EXIT, Choice.ENTER, Choice.SKIP, Choice.HOLD, Choice.WAIT]
+    found = [step.decision for step in plan.decisions if step.decision]
+    found.sort(key=lambda d: (order.index(d.choice), -abs(d.z or 0)))
+    rows = [(pair_cell(d.pair), number(d.z, "+.2f"), d.choice, d.reason.words) for d in found]
+    title = f"Decisions for {plan.date}" if plan.date else "Next decisions"
+    columns = ["Pair", *right("z"), "Decision", "Why"]
+    return TextTable(title, columns, rows, "There are none yet.", ends_in_prose=True)
+
+
+def selection_line(explanation: Explanation) -> str | None:
+    if (found := explanation.selection) is None:
+        return None
+    head = f"The reset of {found.reset}"
+    if explanation.steps[-1].choice is Absence.UNWATCHED:  # that step has the reason
+        return f"{head} decided this."
+    fate = "chose it" if found.reason is Reason.CHOSEN else f"passed it over: {found.why}"
+    return f"{head} {fate}" + (f" ({found.evidence})." if found.evidence else ".")
+
+
+def model_line(step: Step) -> str | None:
+    if (d := step.decision) is None or d.close_y is None:
+        return None
+    if d.spread is None:
+        closes = f"{d.y} closed at {usd(d.close_y, ',.2f')} and {d.x} at {usd(d.close_x, ',.2f')}"
+        return f"{closes}; a long watch list keeps no model of a pair without a signal"
+    names = ("spread", "state", "centre", "width", "A", "B", "C", "D")
+    return ", ".join(f"{name} {number(getattr(d, name), '.4g')}" for name in names)
+
+
+def pair_trades(explanation: Explanation) -> TextTable:
+    def ending(trade: PairTrade) -> str:
+        evidence = f": {trade.exit.evidence}" if trade.exit else ""
+        return trade.exit_reason.words + evidence if trade.exit_reason else "still open"
+
+    rows = [
+        (
+            *(trade.entry_date, trade.long, number(trade.entry_z, "+.2f")),
+            *(trade.exit_date or "", gain_cell(trade.pnl), ending(trade)),
+        )
+        for trade in reversed(explanation.trades)
     ]
-    rows = [_trade_row(trade) for trade in store.book.trades()]
-    return _dated(pd.DataFrame(rows, columns=columns), "entry_date", "exit_date")
+    columns = ["Entered", "Long", *right("z"), "Left", *right("P&L"), "Why it ended"]
+    empty = f"It had not been traded by {explanation.date}."
+    return TextTable("Trades", columns, rows, empty, ends_in_prose=True)
 
 
-def orders_hash(orders: pd.DataFrame) -> str:
-    """A digest of the sorted net fills (date, symbol, shares). Ids and prices are left out."""
-    net: Counter[tuple[str, str]] = Counter()
-    days = orders["date"].dt.strftime("%Y-%m-%d")
-    for day, symbol, side, qty in zip(days, orders.symbol, orders.side, orders.qty, strict=True):
-        net[day, symbol] += qty if side == "buy" else -qty
-    lines = [f"{day},{symbol},{shares}" for (day, symbol), shares in sorted(net.items()) if shares]
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+def mornings(explanation: Explanation) -> TextTable:
+    rows = [(m.choice, f"{m.count:,}", m.why) for m in explanation.mornings]
+    last = explanation.last_watched
+    title = f"Every morning up to {last}" if last else "Every morning"
+    columns = ["Decision", *right("Times"), "Why"]
+    return TextTable(title, columns, rows, "No earlier morning decided on it.", ends_in_prose=True)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    texts = table.select_dtypes(include=["object", "string"]).columns
-    safe = table.assign(**{name: table[name].map(_as_text) for name in texts})
-    safe.to_csv(path, index=False, lineterminator="\n")
-
-
-def _as_text(value: object) -> object:
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
-
-
-def _trade_row(trade: Trade) -> tuple[object, ...]:
-    long, short = trade.long_and_short
-    return (
-        *(trade.entered, trade.exited, long.symbol, short.symbol),
-        *map(dollars, (long.entry_value, short.entry_value, trade.pnl)),
-        *(
-            trade.exit_reason and str(trade.exit_reason),
-            trade.id,
-            trade.pair.name,
-            str(trade.stage),
-            trade.entry_z,
-        ),
-        *map(dollars, (trade.cost, trade.borrow, trade.dividends)),
-        trade.suspect,
-    )
-
-
-def _dated(table: pd.DataFrame, *names: str) -> pd.DataFrame:
-    return table.assign(**{name: pd.to_datetime(table[name]) for name in names})
+def events(found: Iterable[Event], title: str) -> TextTable:
+    rows = [
+        (event.day, Cell(event.message, -1 if event.level == "warning" else 0)) for event in found
+    ]
+    return TextTable(title, ["Day", "What happened"], rows, "Nothing has happened yet.")

@@ -10,7 +10,7 @@ from bot.core.trade import Stage
 from bot.engine.engine import Engine
 from bot.execution.ports import Broker
 from bot.store.store import Store
-from bot.views.results import Results
+from bot.analytics.results import Results
 from tests.support.contexts import flat, pairs_context, prices_of, stretched
 from tests.support.invariants import check_all
 

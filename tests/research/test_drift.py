@@ -6,7 +6,7 @@ from rich.console import Console
 from bot.core.errors import InputError, Refused
 from bot.market.prices import Prices
 from bot.research.drift import drift
-from bot.views.drift import drift_view
+from bot.views.terminal.research import drift_view
 from tests.support.contexts import flat, pairs_context, prices_of, run_to, stretched, trading_day
 
 PRICES = prices_of(

@@ -19,7 +19,7 @@ from bot.market.prices import Prices
 from bot.market.synthetic import synthetic_market
 from bot.service.daemon import Daemon
 from bot.store.store import own
-from bot.views.results import Results
+from bot.analytics.results import Results
 from tests.support.fake_alpaca.server import fake_alpaca
 
 GALITA_ZHANG = ["galita-zhang", "galita-zhang-tuned"]

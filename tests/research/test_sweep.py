@@ -26,7 +26,7 @@ from bot.research.sweep import folder, keys, sharing
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
 from bot.strategy import strategy
-from bot.views.sweep import sweep_view
+from bot.views.terminal.research import sweep_view
 from tests.support.command import wait_for
 
 PRICES = synthetic_market(stocks=24, days=200, pairs=8, breaking=0).prices

@@ -8,7 +8,7 @@ from bot.market.synthetic import synthetic_market
 from bot.research.scenario import Scenario
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
-from bot.research.sweep.verdict import LEVEL, Earlier, judge
+from bot.research.sweep.validation import LEVEL, Earlier, judge
 
 
 def sweep_market(seed, pairs, days, **settings):

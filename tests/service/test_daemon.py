@@ -20,7 +20,7 @@ from bot.service.health import read_health
 from bot.service.operator import ask
 from bot.store.backups import backups
 from bot.store.store import own
-from bot.views.results import Results
+from bot.analytics.results import Results
 from tests.support.contexts import events, run_to, scripted_context, trading_day
 from tests.support.invariants import check_all
 

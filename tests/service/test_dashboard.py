@@ -22,7 +22,7 @@ from bot.service.dashboard import serving
 from bot.service.health import Health, write_heartbeat
 from bot.store.queries import snapshot
 from bot.store.store import own
-from bot.views import live
+from bot.views.web import live
 from tests.support.command import pairsbot, spawn
 from tests.support.contexts import run_to, scripted_context
 

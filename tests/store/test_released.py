@@ -17,10 +17,10 @@ from bot.core.order import Intent, Status, Ticket
 from bot.core.session import moment
 from bot.service.health import Health
 from bot.store.store import DATABASE, own
-from bot.views.explain import explain
-from bot.views.report import render_report
-from bot.views.results import Results
-from bot.views.status import status
+from bot.analytics.explain import explain
+from bot.views.web.report import render_report
+from bot.analytics.results import Results
+from bot.analytics.status import status
 from tests.support.contexts import events, flat, pairs_context, prices_of, run_to, stretched
 from tests.support.invariants import check_lots
 

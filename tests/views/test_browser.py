@@ -20,9 +20,9 @@ from bot.research.replay import SILENT
 from bot.service.dashboard import serving
 from bot.store.queries import snapshot
 from bot.store.store import DATABASE, own
-from bot.views.explain import explain
-from bot.views.report import write_report
-from bot.views.results import Results
+from bot.analytics.explain import explain
+from bot.views.web.report import write_report
+from bot.analytics.results import Results
 from tests.support.command import spawn
 from tests.views.test_explain import step_of
 from tests.views.test_text import PAIR, TAG, odd_context

@@ -13,7 +13,7 @@ from statsmodels.tsa.stattools import coint
 from bot.core.broker import Asset
 from bot.core.session import moment
 from bot.store.queries import snapshot
-from bot.views.explain import explain
+from bot.analytics.explain import explain
 from tests.support.command import pairsbot
 from tests.support.contexts import ask, run_to, scripted_context, trading_day
 from tests.views.conftest import SETTINGS

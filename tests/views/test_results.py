@@ -9,11 +9,11 @@ import bot
 from bot.market.synthetic import synthetic_market
 from bot.service.demo import SYNTHETIC
 from bot.store.queries import snapshot, z_counts
-from bot.views import figures, pair_charts
+from bot.views.web import figures, pair_charts
 from bot.views.luck import judge
-from bot.views.report import render_report
-from bot.views.results import Results
-from bot.views.words import usd
+from bot.views.web.report import render_report
+from bot.analytics.results import Results
+from bot.core.words import usd
 from tests.support.command import pairsbot
 from tests.support.contexts import prices_of, run_to, scripted_context
 

@@ -11,8 +11,8 @@ from bot.core.session import Session, moment
 from bot.engine.execute import preview
 from bot.service.health import NOT_RUNNING, Health
 from bot.store.store import own
-from bot.views.plan import plan
-from bot.views.status import status
+from bot.analytics.plan import plan
+from bot.analytics.status import status
 from tests.support.command import pairsbot
 from tests.support.contexts import ask, run_to, scripted_context, trade_by_hand, trading_day
 

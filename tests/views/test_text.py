@@ -8,8 +8,8 @@ import pytest
 from bot.core.order import Status
 from bot.core.session import moment
 from bot.store.store import DATABASE
-from bot.views.results import Results
-from bot.views.tables import write_csv
+from bot.analytics.results import Results
+from bot.analytics.tables import write_csv
 from tests.support.command import pairsbot
 from tests.support.contexts import (
     SCRIPTED,

@@ -1,21 +1,18 @@
 """The trials' tracks as tables and headline figures, all on the same days."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bot.analytics.bias import bias_warnings
+from bot.analytics.findings import Findings, PeriodResult, SweepSummary, SweptCosts, TrialResult
+from bot.analytics.returns import compounded
 from bot.research.scenario import Scenario
 from bot.research.sweep.grid import Trial
-from bot.research.sweep.verdict import LEVEL, Earlier, judge
+from bot.research.sweep.validation import LEVEL, Earlier, validate
 from bot.research.sweep.workers import Track
 from bot.stats import performance
-from bot.stats.arrays import Floats
-from bot.views.luck import bias_warnings
-from bot.views.results import compounded
-from bot.views.sweep import Findings, verdict_in_words
 
 
 def find(
@@ -24,6 +21,7 @@ def find(
     outcomes: Sequence[Track | str],
     periods: int,
     earlier: Sequence[Earlier],
+    resumed: int,
 ) -> Findings:
     """`earlier` are the trials of earlier sweeps that are not among these."""
     tracks = {n: track for n, track in enumerate(outcomes, 1) if isinstance(track, Track)}
@@ -33,81 +31,91 @@ def find(
     days = scenario.prices.days[-count:]
     returns = np.column_stack([track.returns[-count:] for track in tracks.values()])
     costs = np.column_stack([track.closing_cost[-count:] for track in tracks.values()])
-    verdict = judge(returns, costs, periods, earlier)
+    tested = validate(returns, costs, periods, earlier)
     charged = [settings.costs for n in numbers if (settings := trials[n - 1].settings)]
-    used = {verdict.best, *(period.trial for period in verdict.periods)}
+    used = {tested.best, *(period.trial for period in tested.periods)}
     warnings = bias_warnings(scenario.source, min(tracks[numbers[n]].coverage for n in used))
 
-    def named(column: int) -> dict[str, Any]:
-        return {"trial": numbers[column], "values": trials[numbers[column] - 1].values}
-
-    table = pd.DataFrame(
-        {"trial": number, **trial.values, **_row(outcome, count)}
-        for number, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True), 1)
-    ).astype({"trades": "Int64"})
-    ahead, first = verdict.walk_forward, verdict.periods[0].start
+    results = [_result(n, trials[n - 1], outcome, count) for n, outcome in enumerate(outcomes, 1)]
+    rows = [{"trial": one.trial} | one.values | one.as_dict() for one in results]
+    table = pd.DataFrame(rows).drop(columns="values").astype({"trades": "Int64"})
+    after_costs = all(charged[n].fill_bps > 0 for n in used)
+    ahead, first = tested.walk_forward, tested.periods[0].start
     walk_forward = pd.DataFrame(
         {
             "date": pd.to_datetime(days[first:]),
-            "trial": [numbers[p.trial] for p in verdict.periods for _ in range(p.start, p.stop)],
+            "trial": [numbers[p.trial] for p in tested.periods for _ in range(p.start, p.stop)],
             "return": ahead,
-            "best_return": returns[first:, verdict.best],
+            "best_return": returns[first:, tested.best],
         }
     )
-    summary = {
-        "trials": len(trials),
-        "failed": len(trials) - len(tracks),
-        "first_date": str(days[0]),
-        "last_date": str(days[-1]),
-        "days": count,
-        **{f"walk_forward_{name}": value for name, value in _figures(ahead).items()},
-        "deflated_sharpe": verdict.deflated_sharpe,
-        "lucky_sharpe": verdict.lucky_sharpe,
-        "overfit_probability": verdict.overfit_probability,
-        "skill": verdict.skill,
-        "level": LEVEL,
-        "best": named(verdict.best) | _row(tracks[numbers[verdict.best]], count),
-        "periods": [
-            {
-                "first_date": str(days[period.start]),
-                "last_date": str(days[period.stop - 1]),
-                **named(period.trial),
-                "past_sharpe": period.past_sharpe,
-                "sharpe": performance.sharpe(ahead[period.start - first : period.stop - first]),
-                "switch_cost": period.switch_cost,
-            }
-            for period in verdict.periods
+    summary = SweepSummary(
+        trials=len(trials),
+        failed=len(trials) - len(tracks),
+        first_date=days[0],
+        last_date=days[-1],
+        days=count,
+        walk_forward_sharpe=performance.sharpe(ahead),
+        walk_forward_sharpe_error=performance.sharpe_error(ahead),
+        walk_forward_total_return=float(compounded(ahead)[-1] - 1),
+        walk_forward_max_drawdown=performance.max_drawdown(compounded(ahead)),
+        deflated_sharpe=tested.deflated_sharpe,
+        lucky_sharpe=tested.lucky_sharpe,
+        overfit_probability=tested.overfit_probability,
+        skill=tested.skill,
+        level=LEVEL,
+        best=results[numbers[tested.best] - 1],
+        periods=[
+            PeriodResult(
+                first_date=days[period.start],
+                last_date=days[period.stop - 1],
+                trial=numbers[period.trial],
+                values=trials[numbers[period.trial] - 1].values,
+                past_sharpe=period.past_sharpe,
+                sharpe=performance.sharpe(ahead[period.start - first : period.stop - first]),
+                switch_cost=period.switch_cost,
+            )
+            for period in tested.periods
         ],
-        "source": scenario.source,
-        "earlier_trials": len(earlier),
-        "costs": {
-            "fill_bps": sorted({one.fill_bps for one in charged}),
-            "borrow_rate": sorted({one.borrow_rate for one in charged}),
-        },
-        "after_costs": all(charged[n].fill_bps > 0 for n in used),
-        "warnings": warnings,
-        "notes": _notes(table, len(earlier)) + warnings,
-    }
-    summary["verdict"] = verdict_in_words(summary)
+        source=scenario.source,
+        earlier_trials=len(earlier),
+        costs=SweptCosts(
+            fill_bps=sorted({one.fill_bps for one in charged}),
+            borrow_rate=sorted({one.borrow_rate for one in charged}),
+        ),
+        after_costs=after_costs,
+        warnings=warnings,
+        notes=_notes(table, len(earlier)) + warnings,
+        verdict=_verdict(tested.skill, after_costs, warnings),
+        resumed=resumed,
+    )
     return Findings(summary, table, walk_forward)
 
 
-def _row(outcome: Track | str, days: int) -> dict[str, Any]:
+def _result(number: int, trial: Trial, outcome: Track | str, days: int) -> TrialResult:
     if isinstance(outcome, str):
-        blank = dict.fromkeys(_figures(np.zeros(2)), math.nan)
-        return blank | {"trades": None, "orders_hash": "", "error": outcome}
-    orders = {"trades": outcome.trades, "orders_hash": outcome.orders_hash, "error": ""}
-    return _figures(outcome.returns[-days:]) | orders
+        return TrialResult(number, trial.values, error=outcome)
+    returns = outcome.returns[-days:]
+    return TrialResult(
+        trial=number,
+        values=trial.values,
+        sharpe=performance.sharpe(returns),
+        sharpe_error=performance.sharpe_error(returns),
+        total_return=float(compounded(returns)[-1] - 1),
+        max_drawdown=performance.max_drawdown(compounded(returns)),
+        trades=outcome.trades,
+        orders_hash=outcome.orders_hash,
+    )
 
 
-def _figures(returns: Floats) -> dict[str, Any]:
-    growth = compounded(returns)
-    return {
-        "sharpe": performance.sharpe(returns),
-        "sharpe_error": performance.sharpe_error(returns),
-        "total_return": float(growth[-1] - 1),
-        "max_drawdown": performance.max_drawdown(growth),
-    }
+def _verdict(has_skill: bool, after_costs: bool, warnings: list[str]) -> str:
+    level = f"at the {LEVEL:.0%} level"
+    if not has_skill:
+        return f"No skill shown {level}: this result may be luck."
+    doubt = " The prices may flatter it: see the notes." if warnings else ""
+    if not after_costs:
+        return f"Beyond luck {level}, but only with free fills: try it with costs.{doubt}"
+    return f"Skill shown {level}: the result holds out of sample and after deflation.{doubt}"
 
 
 def _notes(table: pd.DataFrame, others: int) -> list[str]:

@@ -15,7 +15,7 @@ from bot.research.output import check_writable
 from bot.research.scenario import Scenario
 from bot.research.sweep.grid import UNUSED_IN_REPLAY
 from bot.research.sweep.keys import scenario_key, settings_part
-from bot.research.sweep.verdict import Earlier
+from bot.research.sweep.validation import Earlier
 from bot.research.sweep.workers import Track
 from bot.store.store import DATABASE
 

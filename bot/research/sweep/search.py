@@ -6,8 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bot.analytics.findings import Findings
+from bot.analytics.tables import write_csv
 from bot.core.config import changed
 from bot.core.errors import InputError
+from bot.core.files import write_text
 from bot.core.settings import Settings
 from bot.research.replay import Progress
 from bot.research.scenario import Scenario
@@ -15,13 +18,11 @@ from bot.research.sweep import folder
 from bot.research.sweep.findings import find
 from bot.research.sweep.grid import Trial, overrides
 from bot.research.sweep.keys import trial_key
-from bot.research.sweep.verdict import MIN_PERIOD_DAYS
+from bot.research.sweep.validation import MIN_PERIOD_DAYS
 from bot.research.sweep.workers import Track, run_trials
 from bot.strategy.strategy import days_needed
 from bot.strategy.user_rules import fresh_rules
-from bot.views.sweep import Findings
-from bot.views.sweep_report import sweep_report
-from bot.views.tables import write_csv
+from bot.views.web.sweep_report import sweep_report
 
 
 @fresh_rules()
@@ -64,11 +65,10 @@ def sweep(
         if not any(isinstance(outcome, Track) for outcome in outcomes):
             raise InputError(f"every trial failed; the first: {outcomes[0]}")
         earlier = tracks.earlier({key: t for key, t in done.items() if isinstance(t, Track)})
-        findings = find(scenario, trials, outcomes, periods, earlier)
-        findings.summary["resumed"] = resumed
+        findings = find(scenario, trials, outcomes, periods, earlier, resumed)
         if out is not None:
-            best = changed(base, overrides(findings.summary["best"]["values"]))
-            _write(findings, _at_its_size(best), work, out)
+            best = changed(base, overrides(findings.summary.best.values))
+            _write(findings, _at_its_size(best), out)
         return findings
 
 
@@ -93,14 +93,12 @@ def _at_its_size(settings: Settings) -> Settings:
     return changed(settings, {"account.capital": min(account.cash, account.capital or math.inf)})
 
 
-def _write(findings: Findings, best: Settings, work: Path, out: Path) -> None:
+def _write(findings: Findings, best: Settings, out: Path) -> None:
     """`best` lacks what makes a trial unattended: under `run`, a halt waits for the operator."""
     summary = findings.summary
-    lines = ["The best trial of a sweep, in hindsight.", summary["verdict"], *summary["warnings"]]
+    lines = ["The best trial of a sweep, in hindsight.", summary.verdict, *summary.warnings]
     comment = "\n# ".join(lines)
-    write_csv(findings.trials, work / folder.TRIALS)
-    write_csv(findings.walk_forward, work / folder.WALK_FORWARD)
-    (work / folder.CONFIG).write_text(folder.config_text(best, comment), encoding="utf-8")
-    (work / folder.REPORT).write_text(sweep_report(findings), encoding="utf-8")
-    for name in (folder.TRIALS, folder.WALK_FORWARD, folder.CONFIG, folder.REPORT):
-        (work / name).replace(out / name)
+    write_text(out / folder.REPORT, sweep_report(findings))
+    write_text(out / folder.CONFIG, folder.config_text(best, comment))
+    write_csv(findings.trials, out / folder.TRIALS)
+    write_csv(findings.walk_forward, out / folder.WALK_FORWARD)

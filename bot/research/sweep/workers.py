@@ -17,6 +17,8 @@ from typing import NamedTuple, cast
 
 import joblib
 
+from bot.analytics.bias import coverage
+from bot.analytics.tables import equity_table, orders_hash
 from bot.core.errors import InputError, PairsbotError
 from bot.core.settings import Settings
 from bot.research.replay import simulate
@@ -25,8 +27,6 @@ from bot.research.sweep.keys import trial_key
 from bot.research.sweep.sharing import SharingStrategy, topics
 from bot.stats.arrays import Floats
 from bot.strategy.user_rules import fresh_rules
-from bot.views.luck import coverage
-from bot.views.results import Results
 
 CONNECT_SECONDS = 10
 
@@ -66,16 +66,15 @@ def _run(scenario: Scenario, sweep_id: str, key: str, settings: Settings) -> Out
                 "the worker has other code or files than the sweep: pairsbot, the rule or the "
                 "sectors were edited, or differ there; start the sweep in a new process"
             )
-        results = Results(
-            simulate(scenario, SharingStrategy(settings, sweep_id), keeps_explanations=False).store
-        )
-        days, summary = results.equity, results.summary
+        strategy = SharingStrategy(settings, sweep_id)
+        store = simulate(scenario, strategy, keeps_explanations=False).store
+        days, trades = equity_table(store), store.book.next_id() - 1
     except (Exception, SystemExit) as error:  # a user's rule may raise anything
         return key, str(error) if isinstance(error, PairsbotError) else repr(error)
     held = (days["long_value"] + days["short_value"]) / days["equity"].abs()
     closing_cost = held.to_numpy() * settings.costs.per_fill
-    returns, covered = days["return"].to_numpy(), coverage(results.store)
-    return key, Track(returns, closing_cost, summary["trades"], summary["orders_hash"], covered)
+    returns = days["return"].to_numpy()
+    return key, Track(returns, closing_cost, trades, orders_hash(store), coverage(store))
 
 
 def _on_cores(

@@ -15,7 +15,7 @@ from bot.research.replay import replay
 from bot.research.scenario import unattended
 from bot.service.daemon import Daemon
 from bot.store.store import own
-from bot.views.results import Results
+from bot.analytics.results import Results
 from tests.support.fake_alpaca.server import fake_alpaca
 
 

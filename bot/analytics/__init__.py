@@ -1,0 +1,1 @@
+"""Typed results, worked out from a store. Nothing here renders them."""

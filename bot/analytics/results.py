@@ -1,0 +1,201 @@
+"""What a run came to. Every headline figure is defined here, once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bot.analytics.bias import bias_warnings_of
+from bot.analytics.returns import compounded
+from bot.analytics.significance import Significance, sharpe_interval, significance
+from bot.analytics.tables import equity_table, orders_hash, orders_table, trades_table
+from bot.core.decision import Choice
+from bot.core.money import dollars
+from bot.core.record import Record, plain
+from bot.stats import performance
+from bot.stats.arrays import Floats
+from bot.store import queries
+from bot.store.store import Store
+from bot.strategy.funnel import why_empty
+
+SUSPECTS_NAMED = 5
+STILL_OPEN = "still_open"
+T = TypeVar("T")
+
+
+class BestDay(Record, frozen=True):
+    date: date
+    pnl: float
+    share: float | None  # of the profit, if there is one
+
+
+class BestPair(Record, frozen=True):
+    pair: str
+    pnl: float
+    share: float | None
+
+
+class Summary(Significance, frozen=True):
+    """Money is in dollars. A figure that is undefined is NaN."""
+
+    first_date: date | None
+    last_date: date | None
+    days: int
+    trades: int
+    start_equity: float
+    end_equity: float
+    total_return: float
+    total_return_gross: float
+    annual_return: float
+    volatility: float
+    sharpe_gross: float
+    sharpe_gross_interval: list[float] | None
+    sharpe_error: float
+    max_drawdown: float
+    benchmark_return: float | None
+    beta: float
+    pnl: float
+    best_day: BestDay | None
+    best_pair: BestPair | None
+    win_rate: float
+    median_days_held: float
+    costs: float
+    borrow: float
+    halts: list[date]
+    suspect_trades: list[int]
+    orders_hash: str
+    source: dict[str, str]
+    notes: list[str]  # what a reader must know before believing the figures
+
+
+@dataclass
+class Results:
+    """`equity`, `trades` and `orders` are DataFrames; `summary` is `figures` as a plain dict."""
+
+    store: Store
+
+    @cached_property
+    def equity(self) -> pd.DataFrame:
+        return equity_table(self.store)
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        return trades_table(self.store)
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        return orders_table(self.store)
+
+    @cached_property
+    def growth(self) -> Floats:
+        return compounded(self.equity["return"])
+
+    @cached_property
+    def benchmark_growth(self) -> Floats | None:
+        """A day without the benchmark's price counts as unchanged."""
+        returns = self.equity["benchmark_return"]
+        return compounded(returns.fillna(0)) if returns.notna().any() else None
+
+    @cached_property
+    def monthly_returns(self) -> "pd.Series[float]":
+        months = self.equity["date"].dt.to_period("M")
+        return (1 + self.equity["return"]).groupby(months).prod() - 1
+
+    @cached_property
+    def finished(self) -> pd.DataFrame:
+        """The trades that have ended, with the sessions from entry to exit as `days`."""
+        trades, sessions = self.trades.dropna(subset="exit_date"), self.equity["date"]
+        entries, exits = (sessions.searchsorted(trades[end]) for end in ("entry_date", "exit_date"))
+        return trades.assign(days=exits - entries)
+
+    def pnl_by(self, column: str) -> pd.DataFrame:
+        """`pnl` and the number of `trades` for each value of a trades column, best first."""
+        groups = self.trades["pnl"].astype(float).groupby(self.trades[column].fillna(STILL_OPEN))
+        table = pd.DataFrame({"pnl": groups.sum(), "trades": groups.size()})
+        return table.sort_values("pnl", ascending=False, kind="stable")
+
+    @cached_property
+    def by_pair(self) -> pd.DataFrame:
+        return self.pnl_by("pair")
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return dict(plain(self.figures))
+
+    @cached_property
+    def figures(self) -> Summary:
+        equity, totals = self.equity, self.store.book.totals()
+        capital = dollars(self.store.journal.state().capital)
+        if len(equity):  # deposits and withdrawals change it later
+            capital = round(float(equity["equity"].iloc[0] - equity["pnl"].iloc[0]), 6)
+        net, gross = equity["return"].to_numpy(), equity["gross_return"].to_numpy()
+        growth, market, finished = self.growth, self.benchmark_growth, self.finished
+        days, pnl = equity["date"].dt.date.tolist(), dollars(totals.pnl)
+        gains = pd.Series(np.diff(equity["pnl"], prepend=0), days)
+        halts = [event.day for event in self.store.journal.events_of("halt")]
+        suspects = self.trades[self.trades["suspect"]]
+        return Summary(
+            first_date=days[0] if days else None,
+            last_date=days[-1] if days else None,
+            days=len(days),
+            trades=len(self.trades),
+            start_equity=capital,
+            end_equity=round(float(equity["equity"].iloc[-1]), 2) if days else capital,
+            total_return=float(growth[-1] - 1),
+            total_return_gross=float(np.prod(1 + gross) - 1),
+            annual_return=performance.annual_return(net),
+            volatility=performance.volatility(net),
+            **significance(net).as_dict(),
+            sharpe_gross=performance.sharpe(gross),
+            sharpe_gross_interval=sharpe_interval(gross),
+            sharpe_error=performance.sharpe_error(net),
+            max_drawdown=performance.max_drawdown(growth),
+            benchmark_return=None if market is None else float(market[-1] - 1),
+            beta=performance.beta(net, equity["benchmark_return"]),
+            pnl=round(pnl, 2),
+            best_day=_best(BestDay, gains, pnl),
+            best_pair=_best(BestPair, self.by_pair["pnl"], pnl),
+            win_rate=float((finished["pnl"] > 0).mean()),
+            median_days_held=float(finished["days"].median()),
+            costs=round(dollars(totals.cost), 2),
+            borrow=round(dollars(totals.borrow), 2),
+            halts=halts,
+            suspect_trades=suspects["id"].tolist(),
+            orders_hash=orders_hash(self.store),
+            source=self.store.journal.state().source,
+            notes=self._notes(halts, suspects) + bias_warnings_of(self.store),
+        )
+
+    def _notes(self, halts: list[date], suspects: pd.DataFrame) -> list[str]:
+        notes = []
+        if len(self.equity) and self.trades.empty:
+            notes.append(self._why_no_trades())
+        if halts:
+            notes.append(f"the drawdown limit halted entries on {', '.join(map(str, halts))}")
+        if len(suspects):
+            named = suspects.sort_values("pnl", key=abs, ascending=False).head(SUSPECTS_NAMED)
+            names = zip(named["pair"], named["entry_date"], named["pnl"], strict=True)
+            notes.append(
+                f"{len(suspects)} trade(s), worth {suspects['pnl'].sum():+,.0f} USD, rest on a "
+                "one-day price jump that may be false; the largest: "
+                + ", ".join(f"{pair} from {day.date()} ({pnl:+,.0f})" for pair, day, pnl in names)
+            )
+        return notes
+
+    def _why_no_trades(self) -> str:
+        funnels = list(queries.funnels(self.store).values())
+        if funnels and not any(funnel["chosen"] for funnel in funnels):
+            return why_empty(funnels[-1]) or ""
+        if skipped := self.store.plans.reason_counts(Choice.SKIP):
+            return f"no trades: every signal was skipped, mostly as {next(iter(skipped)).words}"
+        return "no trades: pairs were chosen, but none passed the entry level; lower signal.entry"
+
+
+def _best(kind: Callable[..., T], gains: "pd.Series[float]", pnl: float) -> T | None:
+    if gains.empty or (gain := float(gains.max())) <= 0:
+        return None
+    return kind(gains.idxmax(), round(gain, 2), gain / pnl if pnl > 0 else None)

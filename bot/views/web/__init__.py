@@ -1,0 +1,1 @@
+"""Results as HTML: the reports and the pages of the dashboard."""

@@ -1,0 +1,62 @@
+"""The report: one HTML file that needs no network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bot.analytics.results import Results
+from bot.core.errors import InputError
+from bot.core.files import write_text
+from bot.core.pair import parse_pair
+from bot.store import queries
+from bot.views.web import sections
+from bot.views.web.pages import render_page
+from bot.views.web.pair_charts import pack_pairs
+
+REPORT = "report.html"
+MOST_POINTS = 6300  # 25 years of days
+MOST_ROWS = 1500
+
+
+def report_path(out: Path, is_folder: bool = False) -> Path:
+    """Only a page is ever overwritten, so a slip cannot cost a database or a price file."""
+    if is_folder or out.is_dir() or not (out.suffix or out.exists()):
+        return out / REPORT
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out} is not an .html file or a folder; choose another --out")
+    return out
+
+
+def write_report(results: Results, path: Path, pairs: Sequence[str] = ()) -> None:
+    """`pairs` are charted first, traded or not."""
+    page = render_report(results, pairs)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(path, page)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
+    store = results.store
+    if store.journal.is_new():
+        return render_page("report.html", mode=None, has_charts=False)
+    asked = [parse_pair(pair) for pair in pairs]
+    reset, pnl = store.plans.last_reset(), queries.pnl_by_pair(store)
+    largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
+    packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
+    charted = {pair.name for pair in packed.pairs}
+    for y, x in asked:
+        if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]).pairs:
+            raise InputError(f"{y}/{x} was never watched; `pairsbot explain {y}/{x}` says why")
+    return render_page(
+        "report.html",
+        mode=store.journal.state().mode,
+        performance=sections.performance(results, MOST_POINTS),
+        trading=sections.trading(results, MOST_ROWS),
+        selection=sections.selection(store),
+        provenance=sections.provenance(store),
+        packed=packed,
+        charted=charted,
+        left_out=len(set(results.by_pair.index.tolist()) - charted),
+        scripts=["pairs.js"],
+    )
