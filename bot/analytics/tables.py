@@ -56,11 +56,10 @@ def _cells(column: "pd.Series[str]") -> list[str]:
     """Each distinct value is formatted once, which makes this quicker than `to_csv`."""
     places, distinct = column.factorize()
     values = (distinct.astype(str) if distinct.dtype.kind == "M" else distinct).tolist()
-    texts = [
-        f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else str(value)
-        for value in values
-    ]
-    return list(np.array([*texts, ""], object)[places])  # what is missing has place -1
+    texts = list(map(str, values))
+    if distinct.dtype.kind == "O":
+        texts = [f"'{text}" if text.startswith(_FORMULA_STARTS) else text for text in texts]
+    return list(np.array([*texts, ""], object)[places].tolist())  # what is missing has place -1
 
 
 def _table(rows: Cursor) -> pd.DataFrame:

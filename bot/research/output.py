@@ -1,6 +1,7 @@
 """A replay's output folder. It replaces an earlier replay and nothing else."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,11 +40,13 @@ def write_output(results: Results, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".partial-") as name:
         draft = Path(name)
-        results.store.db.copy_to(draft / DATABASE)
-        write_csv(results.equity, draft / "equity.csv")
-        write_csv(results.orders, draft / "orders.csv")
-        write_csv(results.trades, draft / "trades.csv")
         write_report(results, draft / REPORT)
+        tables = {"equity": results.equity, "orders": results.orders, "trades": results.trades}
+        with ThreadPoolExecutor(1) as pool:  # all is read, and SQLite copies without the GIL
+            copy = pool.submit(results.store.db.copy_to, draft / DATABASE)
+            for stem, table in tables.items():
+                write_csv(table, draft / f"{stem}.csv")
+            copy.result()
         for suffix in ("-wal", "-shm"):  # the old database's, which would corrupt the new one
             (folder / f"{DATABASE}{suffix}").unlink(missing_ok=True)
         for file in FILES:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from bot.analytics.results import Results
 from bot.brokers.simulated.faults import Faults
 from bot.core.decision import Choice
 from bot.core.trade import Stage
 from bot.engine.engine import Engine
 from bot.execution.ports import Broker
 from bot.store.store import Store
-from bot.analytics.results import Results
 from tests.support.contexts import flat, pairs_context, prices_of, stretched
 from tests.support.invariants import check_all
 

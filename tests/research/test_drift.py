@@ -3,6 +3,7 @@ from datetime import time
 import pytest
 from rich.console import Console
 
+from bot.analytics.findings import Slippage
 from bot.core.errors import InputError, Refused
 from bot.market.prices import Prices
 from bot.research.drift import drift
@@ -33,16 +34,16 @@ def shown(found):
 
 def test_an_undisturbed_run_has_not_drifted(context):
     found = drift(run_to(context, 4).store, PRICES)
-    assert not found["drifted"]
-    assert found["pnl"] == found["replay_pnl"] != 0
+    assert not found.drifted
+    assert found.pnl == found.replay_pnl != 0
     assert "No drift" in shown(found)
 
 
 def test_history_rewritten_by_a_later_split_is_no_slippage(context):
     halved = Prices(PRICES.close / 2, PRICES.open / 2, PRICES.volume * 2)
     found = drift(run_to(context, 4).store, halved)
-    assert (found["slippage"], found["decisions"]) == ([], [])
-    assert set(found["gap"]) <= {"sizes_and_carry"}
+    assert (found.slippage, found.decisions) == ([], [])
+    assert set(found.gap) <= {"sizes_and_carry"}
 
 
 def test_planted_slippage_and_a_refused_order_are_named(context, monkeypatch):
@@ -60,13 +61,11 @@ def test_planted_slippage_and_a_refused_order_are_named(context, monkeypatch):
     monkeypatch.setattr(context.broker, "submit", refuse)
     found = drift(run_to(context, 4).store, PRICES)
 
-    assert found["slippage"] == [
-        {"date": trading_day(context, 1), "symbol": "BBB", "dollars": -2.5}
-    ]
-    assert {(o["symbol"], o["status"]) for o in found["orders"]} == {("CCC", "refused")}
-    assert found["decisions"][0]["pair"] == "CCC/DDD"
-    assert set(found["gap"]) == {"slippage", "missed_trades"}
-    assert sum(found["gap"].values()) == pytest.approx(found["pnl"] - found["replay_pnl"], abs=0.02)
+    assert found.slippage == [Slippage(trading_day(context, 1), "BBB", -2.5)]
+    assert {(o.symbol, o.status) for o in found.orders} == {("CCC", "refused")}
+    assert found.decisions[0].pair == "CCC/DDD"
+    assert set(found.gap) == {"slippage", "missed_trades"}
+    assert sum(found.gap.values()) == pytest.approx(found.pnl - found.replay_pnl, abs=0.02)
     assert "[bold]not today" in shown(found)
 
 
@@ -74,8 +73,8 @@ def test_a_missed_day_shows_as_an_exit_on_another_day(context):
     run_to(context, 2)
     context.clock.sleep(24 * 3600)
     found = drift(run_to(context, 4).store, PRICES)
-    assert found["decisions"][0]["replay"] == "exit: converged"
-    assert "other_exits" in found["gap"]
+    assert found.decisions[0].replay == "exit: converged"
+    assert "other_exits" in found.gap
 
 
 def test_it_needs_a_closed_day_and_prices_that_reach_it(context):

@@ -11,6 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import bot
+from bot.analytics.results import Results
 from bot.brokers.simulated.prices import SimulatedPrices
 from bot.cli.main import app
 from bot.core.config import parse_assignments, preset_names, preset_path
@@ -19,7 +20,6 @@ from bot.market.prices import Prices
 from bot.market.synthetic import synthetic_market
 from bot.service.daemon import Daemon
 from bot.store.store import own
-from bot.analytics.results import Results
 from tests.support.fake_alpaca.server import fake_alpaca
 
 GALITA_ZHANG = ["galita-zhang", "galita-zhang-tuned"]

@@ -19,6 +19,7 @@ from rich.console import Console
 
 from bot.core.config import as_settings, load_settings
 from bot.core.errors import InputError
+from bot.core.record import plain
 from bot.market.synthetic import synthetic_market
 from bot.research.replay import replay
 from bot.research.scenario import Scenario
@@ -57,7 +58,7 @@ def rule(path, body):
 def test_each_trial_gives_the_orders_of_a_replay_and_all_are_scored_on_the_same_days():
     grid = ["selection.formation_days=100,120", "selection.max_pairs=2,9", "spread.iterations=1,50"]
     findings = run([*grid, "signal.entry=1"])
-    assert findings.summary["days"] == 80
+    assert findings.summary.days == 80
     assert findings.trials["orders_hash"].nunique() == 8
     for trial in findings.trials.to_dict("records"):
         alone = replay(PRICES, BASE | {name: trial[name] for name in findings.swept})
@@ -118,14 +119,14 @@ def test_a_killed_sweep_on_two_processes_resumes_to_the_same_table(reference, tm
     summary = json.loads(finished.stdout)
     assert summary["trials"] == 6 and summary["resumed"] in (3, 4)
     for name in ("deflated_sharpe", "overfit_probability", "walk_forward_sharpe"):
-        assert summary[name] == reference[0].summary[name]
+        assert summary[name] == plain(reference[0].summary)[name]
     for name in ("trials.csv", "walk_forward.csv"):
         assert (out / name).read_bytes() == (reference[1] / name).read_bytes()
 
 
 def test_only_whole_trials_of_the_same_prices_and_settings_are_resumed(tmp_path):
     def resumed(grid="signal.entry=1,2", **options):
-        return run([grid], out=tmp_path, **options).summary["resumed"]
+        return run([grid], out=tmp_path, **options).summary.resumed
 
     assert (resumed(), resumed("signal.entry=2.0,3")) == (0, 1)
     for file in tmp_path.rglob("*.npz"):
@@ -140,15 +141,15 @@ def test_only_whole_trials_of_the_same_prices_and_settings_are_resumed(tmp_path)
 
 def test_running_the_winner_again_does_not_undo_the_deflation(tmp_path, monkeypatch):
     whole = run(out=tmp_path).summary
-    winner = [f"{name}={value}" for name, value in whole["best"]["values"].items()]
+    winner = [f"{name}={value}" for name, value in whole.best.values.items()]
     for engine, resumed in [(keys.ENGINE, 1), ("edited", 0)]:
         monkeypatch.setattr(keys, "ENGINE", engine)
         again = run(winner, out=tmp_path).summary
-        assert (again["resumed"], again["earlier_trials"]) == (resumed, 5)
+        assert (again.resumed, again.earlier_trials) == (resumed, 5)
         for name in ("lucky_sharpe", "deflated_sharpe", "skill"):
-            assert again[name] == pytest.approx(whole[name])
+            assert getattr(again, name) == pytest.approx(getattr(whole, name))
     later = run(winner, out=tmp_path, start=PRICES.close.index[101].date()).summary
-    assert later["earlier_trials"] == 6 and later["lucky_sharpe"] > 0
+    assert later.earlier_trials == 6 and later.lucky_sharpe > 0
 
 
 def test_an_edit_of_the_engine_changes_a_trials_key(tmp_path):
@@ -186,10 +187,10 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
         write(factor, level)
         expected = replay(PRICES, BASE | {"signal.entry": factor * level}).summary["orders_hash"]
         found = run(grid, base=base, out=tmp_path / "out", jobs=jobs)
-        assert (found.summary["resumed"], found.trials["orders_hash"][1]) == (0, expected)
-        assert found.summary["earlier_trials"] == 2 * number
+        assert (found.summary.resumed, found.trials["orders_hash"][1]) == (0, expected)
+        assert found.summary.earlier_trials == 2 * number
         assert replay(PRICES, base).summary["orders_hash"] == expected
-    assert run(grid, base=base, out=tmp_path / "out").summary["resumed"] == 2
+    assert run(grid, base=base, out=tmp_path / "out").summary.resumed == 2
     assert daemon.rule_for(daemon.parameters).entry(None) == 1
 
 
@@ -199,9 +200,9 @@ def test_every_view_states_the_costs_and_a_replays_warnings(tmp_path, bps):
     base = {"selection.formation_days": 150, "signal.entry": 1, "costs.fill_bps": bps}
     findings = run(["signal.max_days=5,20"], prices, base, out=tmp_path, periods=8)
     summary, warning = findings.summary, replay(PRICES, base).summary["notes"][-1]
-    assert summary["skill"] and summary["after_costs"] == bool(bps)
-    assert summary["costs"] == {"fill_bps": [bps], "borrow_rate": [0.003]}
-    assert "survivorship" in warning and summary["warnings"] == [warning]
+    assert summary.skill and summary.after_costs == bool(bps)
+    assert plain(summary.costs) == {"fill_bps": [bps], "borrow_rate": [0.003]}
+    assert "survivorship" in warning and summary.warnings == [warning]
     console = Console(width=300, record=True)
     console.print(sweep_view(findings))
     for shown in (console.export_text(), (tmp_path / "report.html").read_text(encoding="utf-8")):
@@ -218,14 +219,14 @@ def test_members_without_prices_are_warned_of_on_resuming_too(tmp_path):
     scenario = Scenario.load(PRICES, membership=members)
     for _ in range(2):
         found = sweep(lambda: scenario, settings, trials, periods=4, out=tmp_path)
-        assert found.summary["notes"][-1].startswith("only 75% of the members")
+        assert found.summary.notes[-1].startswith("only 75% of the members")
 
 
 @pytest.mark.parametrize("account", [{"account.cash": 25_000}, {"account.capital": 25_000}])
 def test_the_config_trades_the_sweeps_size_on_a_larger_account(tmp_path, account):
-    best = run(["signal.entry=1,2"], base=BASE | account, out=tmp_path).summary["best"]
+    best = run(["signal.entry=1,2"], base=BASE | account, out=tmp_path).summary.best
     same = replay(PRICES, load_settings(tmp_path / "best.toml"))
-    assert same.summary["orders_hash"] == best["orders_hash"]
+    assert same.summary["orders_hash"] == best.orders_hash
     larger = load_settings(tmp_path / "best.toml", overrides={"account.cash": 100_000})
     traded = [(r.orders.qty * r.orders.price).sum() for r in (same, replay(PRICES, larger))]
     assert traded[1] == pytest.approx(traded[0], rel=0.02)
@@ -233,9 +234,9 @@ def test_the_config_trades_the_sweeps_size_on_a_larger_account(tmp_path, account
 
 def test_pinning_the_capital_changes_no_share_of_a_replay(tmp_path):
     base = BASE | {"account.cash": 10_000_000}  # where rounding to whole shares hides nothing
-    best = run(["signal.entry=1"], base=base, out=tmp_path).summary["best"]
+    best = run(["signal.entry=1"], base=base, out=tmp_path).summary.best
     again = replay(PRICES, load_settings(tmp_path / "best.toml"))
-    assert again.summary["orders_hash"] == best["orders_hash"]
+    assert again.summary["orders_hash"] == best.orders_hash
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
@@ -258,8 +259,8 @@ def test_failed_trials_are_listed_and_the_rest_are_judged(tmp_path):
     broken = rule(tmp_path / "rule.py", "  return 0\n def level(self, reading):\n  1 / 0")
     grid = [f"signal.rule=band,{broken}", "signal.exit=0,9", "selection.formation_days=100,999"]
     findings = run(grid)
-    assert (findings.summary["trials"], findings.summary["failed"]) == (8, 7)
-    assert findings.summary["best"]["trial"] == 1
+    assert (findings.summary.trials, findings.summary.failed) == (8, 7)
+    assert findings.summary.best.trial == 1
     errors = findings.trials["error"]
     assert "too little history" in errors[1] and "must not exceed" in errors[2]
     assert "ZeroDivisionError" in errors[4]
@@ -269,11 +270,11 @@ def test_failed_trials_are_listed_and_the_rest_are_judged(tmp_path):
 
 def test_the_config_is_the_best_trial_without_secrets_or_auto_resume(tmp_path):
     secrets = {"alerts.urls": "ntfys://hush", "dashboard.token": "hush", "stops.max_loss": "off"}
-    best = run(["signal.entry=1,2"], base=BASE | secrets, out=tmp_path).summary["best"]
+    best = run(["signal.entry=1,2"], base=BASE | secrets, out=tmp_path).summary.best
     written = load_settings(tmp_path / "best.toml")
-    assert written.signal.entry == float(best["values"]["signal.entry"])
+    assert written.signal.entry == float(best.values["signal.entry"])
     assert written.stops.max_loss is None and not written.risk.auto_resume
-    assert replay(PRICES, written).summary["orders_hash"] == best["orders_hash"]
+    assert replay(PRICES, written).summary["orders_hash"] == best.orders_hash
     config = tomllib.loads((tmp_path / "best.toml").read_text(encoding="utf-8"))
     assert "auto_resume" not in config["risk"]  # so that a replay of it is unattended too
     files = [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -7,9 +7,10 @@ import structlog
 
 from bot.core.config import as_settings
 from bot.core.errors import InputError
+from bot.core.health import Health
 from bot.service.alerts import alert_jobs
 from bot.service.daemon import Daemon
-from bot.service.health import Health, write_heartbeat
+from bot.service.health import write_heartbeat
 from bot.store.store import own
 from tests.support.contexts import run_to, scripted_context
 

@@ -7,6 +7,7 @@ from datetime import time
 import pytest
 
 import bot
+from bot.analytics.results import Results
 from bot.core.config import as_settings
 from bot.core.errors import Unavailable
 from bot.core.records import Job
@@ -20,7 +21,6 @@ from bot.service.health import read_health
 from bot.service.operator import ask
 from bot.store.backups import backups
 from bot.store.store import own
-from bot.analytics.results import Results
 from tests.support.contexts import events, run_to, scripted_context, trading_day
 from tests.support.invariants import check_all
 

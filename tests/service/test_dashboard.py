@@ -14,12 +14,13 @@ from structlog import wrap_logger
 from structlog.testing import CapturingLogger
 
 from bot.core.errors import InputError
+from bot.core.health import Health
 from bot.core.sections import DashboardSettings
 from bot.market.synthetic import synthetic_market
 from bot.service import dashboard as module
 from bot.service.access import Access
 from bot.service.dashboard import serving
-from bot.service.health import Health, write_heartbeat
+from bot.service.health import write_heartbeat
 from bot.store.queries import snapshot
 from bot.store.store import own
 from bot.views.web import live

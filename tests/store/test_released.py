@@ -11,18 +11,18 @@ from pathlib import Path
 import pytest
 from msgspec.structs import astuple
 
+from bot.analytics.explain import explain
+from bot.analytics.results import Results
+from bot.analytics.status import status
 from bot.brokers.simulated.account import Balances
 from bot.core.broker import CorporateAction
+from bot.core.health import Health
 from bot.core.money import money
 from bot.core.order import Intent, Status, Ticket
 from bot.core.session import moment
 from bot.portfolio.targets import net_orders
-from bot.service.health import Health
 from bot.store.store import DATABASE, own
-from bot.analytics.explain import explain
 from bot.views.web.report import render_report
-from bot.analytics.results import Results
-from bot.analytics.status import status
 from tests.support.contexts import events, flat, pairs_context, prices_of, run_to, stretched
 from tests.support.invariants import check_lots
 
@@ -86,11 +86,11 @@ def test_the_plans_and_the_journal_read_as_they_were_written(store):
 
 
 def test_it_can_be_looked_at(store):
-    found = status(store, Health(True, None)._asdict())
-    assert found["equity"] == pytest.approx(100_324.55, abs=0.01)
-    assert [trade["pair"] for trade in found["open_trades"]] == ["CCC/DDD", "GGG/HHH"]
-    assert (found["live_orders"], found["unsent_alerts"]) == (1, 3)
-    assert explain(store, "AAA/BBB", WEDNESDAY)["reason"] == "converged"
+    found = status(store, Health(True, None))
+    assert found.equity == pytest.approx(100_324.55, abs=0.01)
+    assert [trade.pair for trade in found.open_trades] == ["CCC/DDD", "GGG/HHH"]
+    assert (found.live_orders, found.unsent_alerts) == (1, 3)
+    assert explain(store, "AAA/BBB", WEDNESDAY).reason == "converged"
     page = render_report(Results(store))
     assert "AAA/BBB" in page and "CCC/DDD" in page
 

@@ -41,8 +41,9 @@ def finished(prices, overrides=None):
 
 def decisions(context):
     """From day 1 on."""
-    found = context.store.plans.decisions_of("AAA", "BBB")
-    return [decision for day, decision in found if day > trading_day(context, 0)]
+    days = [day for day in context.market.prices.days if day > trading_day(context, 0)]
+    found = [decision for day in days for decision in context.store.plans.decisions(day)]
+    return [decision for decision in found if decision.pair == "AAA/BBB"]
 
 
 def story(z_scores, overrides=None, gaps=()):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from datetime import date
 from urllib.parse import quote
 
 import pandas as pd
@@ -15,16 +16,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import bot
+from bot.analytics.explain import explain
+from bot.analytics.results import Results
 from bot.core.sections import DashboardSettings
 from bot.research.replay import SILENT
 from bot.service.dashboard import serving
 from bot.store.queries import snapshot
 from bot.store.store import DATABASE, own
-from bot.analytics.explain import explain
 from bot.views.web.report import write_report
-from bot.analytics.results import Results
+from tests.analytics.test_explain import step_of
 from tests.support.command import spawn
-from tests.views.test_explain import step_of
 from tests.views.test_text import PAIR, TAG, odd_context
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
@@ -116,6 +117,20 @@ def test_the_report_draws_the_chosen_pair_from_the_real_prices(browser, folder, 
     assert trade.entry_date in next(t["x"] for t in spread if t["name"] == f"Long {trade.long}")
 
 
+def test_a_pair_of_a_wide_book_is_charted_by_its_z_without_gaps(browser, wide_folder):
+    with watched(browser, wide_folder.as_uri()) as page:
+        look(page, (wide_folder / "report.html").as_uri())
+        expect(page.locator("#only-z")).to_be_visible()
+        pair = page.input_value("[name=pair]")
+        traces = page.evaluate("document.querySelector('[data-chart=spread]').data")
+    z = next(trace for trace in traces if trace["name"] == "z")
+    with snapshot(wide_folder) as store:
+        mornings = [store.plans.decisions(date.fromisoformat(day)) for day in z["x"]]
+    stored = [next(d.z for d in morning if d.pair == pair) for morning in mornings]
+    assert z["y"] == pytest.approx(stored, abs=1e-3)
+    assert traces[1]["y"] == pytest.approx([2.0] * len(stored))  # the band's upper edge
+
+
 def test_markup_in_symbols_and_messages_stays_text(browser, tmp_path):
     store = odd_context().store
     store.db.copy_to(tmp_path / DATABASE)
@@ -183,4 +198,4 @@ def test_seventeen_years(browser, shared, tmp_path):
     with snapshot(tmp_path) as store:
         for trade in results.finished.itertuples():
             for day, reason in ((trade.entry_date, "signal"), (trade.exit_date, trade.exit_reason)):
-                assert step_of(explain(store, trade.pair, day.date()), trade.id)["reason"] == reason
+                assert step_of(explain(store, trade.pair, day.date()), trade.id).reason == reason

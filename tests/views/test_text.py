@@ -5,11 +5,12 @@ from datetime import time
 
 import pytest
 
+from bot.analytics.results import Results
+from bot.analytics.tables import write_csv
 from bot.core.order import Status
 from bot.core.session import moment
 from bot.store.store import DATABASE
-from bot.analytics.results import Results
-from bot.analytics.tables import write_csv
+from tests.analytics.test_status import look_ahead
 from tests.support.command import pairsbot
 from tests.support.contexts import (
     SCRIPTED,
@@ -20,7 +21,6 @@ from tests.support.contexts import (
     stretched,
     trading_day,
 )
-from tests.views.test_status import look_ahead
 
 # The readers and the settings refuse such symbols, but a broker's are taken as they come.
 TAG, FORMULA = "<IMG><B>'\"&AMP;", "=SUM(1)[#FF0000]"
@@ -34,7 +34,7 @@ def odd_context():
         run_to(started_context(prices, SCRIPTED | {"selection.test": "elliott"}), 6), 7
     )
     context.clock.skip_to(moment(trading_day(context, 6), time(23, 30)))
-    context.tell("warning", "refused", TAG, MESSAGE)
+    context.notifier.tell("warning", "refused", TAG, MESSAGE)
     context.store.journal.update(source=dict.fromkeys(("prices", "universe", "benchmark"), MESSAGE))
     return context
 

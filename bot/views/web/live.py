@@ -2,6 +2,9 @@
 
 from datetime import date
 from typing import Any
+from urllib.parse import quote
+
+from markupsafe import Markup
 
 from bot.analytics.explain import explain
 from bot.analytics.plan import plan
@@ -25,7 +28,11 @@ MOST_ROWS = 100
 def page(template: str, store: Store | None, **context: Any) -> str:
     mode = None if store is None or store.journal.is_new() else store.journal.state().mode
     scripts = ["pairs.js", "live.js"]
-    return render_page(template, served=True, mode=mode, scripts=scripts, **context)
+    return render_page(template, served=True, mode=mode, scripts=scripts, link=_link, **context)
+
+
+def _link(pair: str) -> Markup:
+    return Markup('<a href="pair?name={}">{}</a>').format(quote(pair), pair)
 
 
 def message_page(title: str, message: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from bot.core.words import counted, number, usd
-from bot.views.tables import Cell, Right
+from bot.views.tables import Cell, Right, TextTable
 
 STATIC = Path(__file__).parent / "static"
 ASSETS = frozenset({"plotly.min.js", *(path.name for path in STATIC.iterdir())})
@@ -41,6 +43,26 @@ def render_page(
     )
 
 
+def _head_and_body(table: TextTable, link: Callable[[str], Markup | None] | None) -> Markup:
+    """A template would take several times as long over a report's thousands of rows."""
+    kinds = [' class="right"' * isinstance(heading, Right) for heading in table.columns]
+
+    def shown(value: object) -> str:
+        if not isinstance(value, Cell):
+            return escape(value)
+        if value.is_pair and link and (linked := link(value.text)):
+            return linked
+        tone = "" if not value.tone else "gain" if value.tone > 0 else "loss"
+        return f'<span class="{tone}">{escape(value.text)}</span>'
+
+    def row(tag: str, values: Sequence[object]) -> str:
+        cells = [f"<{tag}{kind}>{shown(v)}</{tag}>" for kind, v in zip(kinds, values, strict=True)]
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "\n".join(row("td", values) for values in table.rows)
+    return Markup(f"<thead>{row('th', table.columns)}</thead><tbody>{body}</tbody>")
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -57,8 +79,7 @@ def _environment() -> Environment:
     }
     environment.filters.update(number=number, usd=usd, counted=counted)
     environment.filters["digest"] = lambda text: zlib.crc32(text.encode())
-    environment.tests["marked"] = lambda value: isinstance(value, Cell)
-    environment.tests["right"] = lambda heading: isinstance(heading, Right)
+    environment.filters["head_and_body"] = _head_and_body
     environment.tests["nan"] = math.isnan
     environment.globals["asset"] = lambda name: asset_path(name).read_text(encoding="utf-8")
     return environment

@@ -16,7 +16,7 @@ from bot.store.pair_history import NUMBERS, Key, PairHistory, pair_histories
 from bot.store.store import Store
 from bot.views.tables import label
 
-MOST_BYTES = 3_500_000  # keeps a report under 10 MB, however many pairs were traded
+MOST_BYTES = 3_000_000  # keeps a report under 10 MB, however many pairs were traded
 MISSING = 0xFFFF
 SERIES = ("day", *NUMBERS)  # the day counts from 1970
 BYTES_A_MORNING = 2 * len(SERIES) * 4 / 3  # in base 64

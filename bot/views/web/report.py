@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from markupsafe import Markup
+
 from bot.analytics.results import Results
 from bot.core.errors import InputError
 from bot.core.files import write_text
@@ -44,9 +46,10 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     reset, pnl = store.plans.last_reset(), queries.pnl_by_pair(store)
     largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
     packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
-    charted = {pair.name for pair in packed.pairs}
+    link = Markup('<a href="#pairs" data-pair="{0}">{0}</a>')
+    links = {pair.name: link.format(pair.name) for pair in packed.pairs}
     for y, x in asked:
-        if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]).pairs:
+        if f"{y}/{x}" not in links and not pack_pairs(store, [(y, x)]).pairs:
             raise InputError(f"{y}/{x} was never watched; `pairsbot explain {y}/{x}` says why")
     return render_page(
         "report.html",
@@ -56,7 +59,7 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
         selection=sections.selection(store),
         provenance=sections.provenance(store),
         packed=packed,
-        charted=charted,
-        left_out=len(set(results.by_pair.index.tolist()) - charted),
+        link=links.get,
+        left_out=len(set(results.by_pair.index.tolist()) - links.keys()),
         scripts=["pairs.js"],
     )

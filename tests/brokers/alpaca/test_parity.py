@@ -4,6 +4,7 @@ from datetime import time
 
 import pytest
 
+from bot.analytics.results import Results
 from bot.brokers.alpaca.context import source
 from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
@@ -15,7 +16,6 @@ from bot.research.replay import replay
 from bot.research.scenario import unattended
 from bot.service.daemon import Daemon
 from bot.store.store import own
-from bot.analytics.results import Results
 from tests.support.fake_alpaca.server import fake_alpaca
 
 

@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 
 import bot
+from bot.analytics.results import Results
+from bot.analytics.significance import significance
+from bot.core.words import usd
 from bot.market.synthetic import synthetic_market
 from bot.service.demo import SYNTHETIC
 from bot.store.queries import snapshot, z_counts
 from bot.views.web import figures, pair_charts
-from bot.views.luck import judge
 from bot.views.web.report import render_report
-from bot.analytics.results import Results
-from bot.core.words import usd
 from tests.support.command import pairsbot
 from tests.support.contexts import prices_of, run_to, scripted_context
 
@@ -89,15 +89,15 @@ def test_a_thinned_chart_keeps_the_worst_drawdown_and_the_last_day(results):
 
 
 def test_noise_is_called_luck_nineteen_times_in_twenty():
-    verdicts = [judge(row) for row in np.random.default_rng(0).normal(0, 0.01, (1000, 252))]
-    assert 930 < sum("cannot be told from luck" in v["verdict"] for v in verdicts) < 970
-    assert 10 < sum(v["beyond_luck"] for v in verdicts) < 40
+    verdicts = [significance(row) for row in np.random.default_rng(0).normal(0, 0.01, (1000, 252))]
+    assert 930 < sum("cannot be told from luck" in v.verdict for v in verdicts) < 970
+    assert 10 < sum(v.beyond_luck for v in verdicts) < 40
 
 
 def test_a_few_good_days_prove_nothing_and_a_steady_loss_is_called_one():
     gains = np.random.default_rng(0).normal(0.01, 0.002, 300)
-    assert not judge(gains[:10])["beyond_luck"] and judge(gains)["beyond_luck"]
-    assert "is a loss" in judge(-gains)["verdict"]
+    assert not significance(gains[:10]).beyond_luck and significance(gains).beyond_luck
+    assert "is a loss" in significance(-gains).verdict
 
 
 @pytest.mark.parametrize(
