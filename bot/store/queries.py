@@ -8,14 +8,26 @@ from pathlib import Path
 from sqlite3 import Cursor
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from bot.core.money import Money
+from bot.core.reasons import Reason
+from bot.core.record import Record
 from bot.core.records import Event, Job, Run
-from bot.store.database import Row
 from bot.store.packing import CODE, NUMBER
 from bot.store.store import Store, visit
+
+
+class TradeMark(Record, frozen=True):
+    """What a chart shows of a trade."""
+
+    entered: date
+    side: int
+    exited: date | None
+    exit_reason: Reason | None
+    pnl: Money
 
 
 @contextmanager
@@ -130,7 +142,7 @@ def pnl_by_pair(store: Store) -> dict[tuple[str, str], Money]:
     return {(y, x): pnl for y, x, pnl in rows}
 
 
-def trade_marks(store: Store, y: str, x: str) -> list[Row]:
-    """What a chart shows of one pair's trades."""
-    columns = "entered, side, exited, exit_reason, pnl"
-    return store.db.rows(f"SELECT {columns} FROM trades WHERE y = ? AND x = ? ORDER BY id", y, x)
+def trade_marks(store: Store, y: str, x: str) -> list[TradeMark]:
+    columns = ", ".join(TradeMark.__struct_fields__)
+    rows = store.db.rows(f"SELECT {columns} FROM trades WHERE y = ? AND x = ? ORDER BY id", y, x)
+    return msgspec.convert(rows, list[TradeMark])

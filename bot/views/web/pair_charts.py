@@ -9,12 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bot.core.money import dollars
 from bot.core.record import Record
 from bot.store import queries
 from bot.store.pair_history import NUMBERS, Key, PairHistory, pair_histories
 from bot.store.store import Store
-from bot.views.tables import label
 
 MOST_BYTES = 3_000_000  # keeps a report under 10 MB, however many pairs were traded
 MISSING = 0xFFFF
@@ -22,18 +20,10 @@ SERIES = ("day", *NUMBERS)  # the day counts from 1970
 BYTES_A_MORNING = 2 * len(SERIES) * 4 / 3  # in base 64
 
 
-class Mark(Record, frozen=True, array_like=True):
-    entered: str
-    side: int
-    exited: str | None
-    reason: str
-    pnl: int
-
-
 class Chart(Record, frozen=True):
     name: str
     legs: Key
-    trades: list[Mark]
+    trades: list[queries.TradeMark]
     scales: str
     steps: str
 
@@ -49,18 +39,9 @@ def pack_pairs(store: Store, keys: Iterable[Key]) -> Charts:
     charts, size = [], 0
     for (y, x), history in histories.items():
         if size < MOST_BYTES and (packed := _packed(history)):
-            marks = [
-                Mark(
-                    t["entered"],
-                    t["side"],
-                    t["exited"],
-                    label(t["exit_reason"]),
-                    round(dollars(t["pnl"])),
-                )
-                for t in queries.trade_marks(store, y, x)
-            ]
+            marks = queries.trade_marks(store, y, x)
             charts.append(Chart(f"{y}/{x}", (y, x), marks, *packed))
-            size += len(charts[-1].steps) + 50 * len(marks) + 300
+            size += len(charts[-1].steps) + 100 * len(marks) + 300
     return Charts(SERIES, charts)
 
 

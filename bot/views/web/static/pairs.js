@@ -2,6 +2,7 @@
 "use strict";
 
 const MISSING = 0xffff;
+const DOLLAR = 1e6;
 const LONGEST_CLOSURE = 10; // days; after a longer gap the pair was not being watched
 const chosen = {}; // the reader's choices, which outlast a refresh of the dashboard
 
@@ -58,7 +59,7 @@ function pairFigures(pair, stretch) {
       text: within.map(text), hovertemplate: "%{text}<extra></extra>",
     };
   };
-  const trades = pair.trades.map(([entered, side, exited, reason, pnl]) => ({ entered, side, exited, reason, pnl }));
+  const trades = pair.trades.map((t) => ({ ...t, reason: t.exit_reason?.replaceAll("_", " "), pnl: Math.round(t.pnl / DOLLAR) }));
   const entries = (side, symbol, [long, short]) =>
     marks(`Long ${long}`, symbol, "--ink", trades.filter((t) => t.side === side), (t) => t.entered, () => `long ${long}, short ${short}`);
   const exits = (name, color, keep) =>
@@ -114,7 +115,7 @@ function drawPairs(root) {
   function show() {
     const pair = pairs.find(({ name }) => name === chosen.pair) ?? pairs[0];
     const stretches = stretchesOf(pair, series);
-    const counts = stretches.map((s) => pair.trades.filter(([day]) => day >= s[0].date && day <= s.at(-1).date).length);
+    const counts = stretches.map((s) => pair.trades.filter(({ entered: day }) => day >= s[0].date && day <= s.at(-1).date).length);
     // On the dashboard, the stretch of the day that is explained; in a report, the busiest.
     const day = root.querySelector("input[name=date]")?.value;
     const usual = day ? stretches.findLastIndex((s) => s[0].date <= day) : counts.lastIndexOf(Math.max(...counts));
