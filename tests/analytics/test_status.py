@@ -105,7 +105,7 @@ def test_a_stuck_exit_needs_attention():
     found = status(run_to(context, 3).store, WELL)
     shares = context.broker.positions()["AAA"]
     assert f"AAA/BBB could not get rid of {shares} AAA; it keeps trying" in found.attention
-    assert planned(context) == {"AAA": -context.broker.positions().AAA}
+    assert planned(context) == {"AAA": -context.broker.positions()["AAA"]}
 
 
 @pytest.mark.parametrize(("mode", "is_alarming"), [("paper", True), ("replay", False)])

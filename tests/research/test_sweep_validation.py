@@ -65,7 +65,7 @@ def test_a_winner_run_alone_does_not_walk_forward_with_hindsight():
 
 def test_planted_pairs_are_found():
     summary = sweep_market(0, pairs=8, days=500)
-    assert summary["skill"] and summary["walk_forward_sharpe"] > 1.5
+    assert summary.skill and summary.walk_forward_sharpe > 1.5
 
 
 @pytest.mark.slow
@@ -73,9 +73,9 @@ def test_random_walks_through_the_engine_show_no_skill():
     """Without costs, which would hide a leak by making every trial lose."""
     free = {"costs.fill_bps": 0, "costs.borrow_rate": 0}
     summaries = [sweep_market(seed, pairs=0, days=400, **free) for seed in range(100)]
-    claims = sum(summary["skill"] for summary in summaries)
-    overfit = np.mean([summary["overfit_probability"] for summary in summaries])
-    ahead = np.nanmean([summary["walk_forward_sharpe"] for summary in summaries])
+    claims = sum(summary.skill for summary in summaries)
+    overfit = np.mean([summary.overfit_probability for summary in summaries])
+    ahead = np.nanmean([summary.walk_forward_sharpe for summary in summaries])
     print(f"{claims} claims, overfit probability {overfit:.2f}, walk-forward Sharpe {ahead:.2f}")
     assert claims <= LEVEL * len(summaries)
     assert overfit == pytest.approx(0.5, abs=0.1)
@@ -85,6 +85,6 @@ def test_random_walks_through_the_engine_show_no_skill():
 @pytest.mark.slow
 def test_planted_pairs_are_found_on_most_seeds():
     year = {"selection.formation_days": 252}  # on 100 days, chance pairs dilute the planted ones
-    found = sum(sweep_market(seed, pairs=8, days=756, **year)["skill"] for seed in range(10))
+    found = sum(sweep_market(seed, pairs=8, days=756, **year).skill for seed in range(10))
     print(f"{found} found")
     assert found >= 9
