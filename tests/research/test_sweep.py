@@ -74,7 +74,9 @@ def test_trials_share_clusters_resets_and_fits(monkeypatch):
         monkeypatch.setattr(strategy, name, lambda *a, f=real, c=calls: c.append(a) or f(*a))
     run(["selection.max_pairs=2,9", "signal.entry=1,2"])
     assert (len(done["cluster"]), len(done["select_pairs"])) == (3, 6)
-    batches = [{(history.days[-1], pair) for pair in pairs} for history, pairs, *_ in done["read"]]
+    batches = [
+        {(history.days[-1], pair) for pair in basket.pairs} for history, basket, *_ in done["read"]
+    ]
     assert sum(map(len, batches)) == len(set().union(*batches)) > 100
 
 

@@ -6,10 +6,15 @@ from datetime import date
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from bot.core.pair import Reset, Screening
+from bot.core.sections import TradeParameters
 from bot.core.settings import Settings
 from bot.market.history import History
+from bot.strategy.answers import Answers
 from bot.strategy.clusters import Clusters
+from bot.strategy.reading import NUMBERS, Basket, Readings
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import Universe
 
@@ -96,3 +101,23 @@ class SharingStrategy(Strategy):
             lambda: group(universe),
             lambda clusters: ENTRY_BYTES + clusters.labels.nbytes + clusters.points.nbytes,
         )
+
+    def read(
+        self, history: History, basket: Basket, parameters: TradeParameters, rule: Answers
+    ) -> Readings:
+        """Kept pair by pair, since trials watch the same pairs but hold different ones."""
+        if not basket.pairs:
+            return super().read(history, basket, parameters, rule)
+        morning = (history.days[-1], rule.days, rule.rolling, parameters.costs.fill_bps)
+        rows = {pair: self._fits.items.get((morning, pair)) for pair in basket.pairs}
+        if missing := [pair for pair, row in rows.items() if row is None]:
+            new = super().read(history, Basket(missing, history.columns), parameters, rule)
+            table = np.column_stack([*(getattr(new, name) for name in NUMBERS), new.spreads])
+            for pair, row in zip(missing, table, strict=True):
+                rows[pair] = row
+                self._fits.keep((morning, pair), row, ENTRY_BYTES + row.nbytes)
+        table = np.array([rows[pair] for pair in basket.pairs])
+        spreads = table[:, len(NUMBERS) :].copy()
+        spreads.flags.writeable = False
+        numbers = dict(zip(NUMBERS, table[:, : len(NUMBERS)].T.copy(), strict=True))
+        return Readings(basket, spreads, **numbers)
