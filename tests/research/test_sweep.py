@@ -27,6 +27,7 @@ from bot.research.sweep import folder, keys, sharing
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
 from bot.strategy import strategy
+from bot.strategy.user_rules import rule_class
 from bot.views.terminal.research import sweep_view
 from tests.support.command import wait_for
 
@@ -184,7 +185,7 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
     Path("own").mkdir()
     write(1, 1)
     base, grid = BASE | {"signal.rule": name}, ["signal.max_days=5,40"]
-    daemon = strategy.Strategy(as_settings(base))
+    daemon = strategy.Strategy(as_settings(base)).check()
     for number, (factor, level) in enumerate([(1, 1), (2, 1), (1, 3)]):
         write(factor, level)
         expected = replay(PRICES, BASE | {"signal.entry": factor * level}).summary["orders_hash"]
@@ -193,7 +194,7 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
         assert found.summary.earlier_trials == 2 * number
         assert replay(PRICES, base).summary["orders_hash"] == expected
     assert run(grid, base=base, out=tmp_path / "out").summary.resumed == 2
-    assert daemon.rule_for(daemon.parameters).entry(None) == 1
+    assert rule_class(name)(daemon.parameters.signal).entry(None) == 1
 
 
 @pytest.mark.parametrize("bps", [0, 5])
