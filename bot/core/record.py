@@ -3,7 +3,7 @@
 import math
 from datetime import date
 from enum import Enum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct, structs
 
@@ -11,8 +11,12 @@ from msgspec import Struct, structs
 class Record(Struct, frozen=True, gc=False):
     """Records hold no cycles, so the garbage collector need not walk a replay's million."""
 
-    def replace(self, **changes: Any) -> Self:
-        return structs.replace(self, **changes)
+    if TYPE_CHECKING:
+
+        def replace(self, **changes: Any) -> Self: ...
+
+    else:
+        replace = Struct.__replace__  # a wrapper would take longer than the copy
 
     def as_dict(self) -> dict[str, Any]:
         return structs.asdict(self)

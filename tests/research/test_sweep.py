@@ -26,7 +26,7 @@ from bot.research.scenario import Scenario
 from bot.research.sweep import folder, keys, sharing
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
-from bot.strategy import strategy
+from bot.strategy import reading, strategy
 from bot.strategy.user_rules import rule_class
 from bot.views.terminal.research import sweep_view
 from tests.support.command import wait_for
@@ -69,14 +69,16 @@ def test_each_trial_gives_the_orders_of_a_replay_and_all_are_scored_on_the_same_
 
 
 def test_trials_share_clusters_resets_and_fits(monkeypatch):
-    done = {"cluster": [], "select_pairs": [], "read": []}
+    done = {"cluster": [], "select_pairs": [], "_read": []}
     for name, calls in done.items():
-        real = getattr(strategy, name)
-        monkeypatch.setattr(strategy, name, lambda *a, f=real, c=calls: c.append(a) or f(*a))
+        home = reading if name == "_read" else strategy
+        real = getattr(home, name)
+        monkeypatch.setattr(home, name, lambda *a, f=real, c=calls: c.append(a) or f(*a))
     run(["selection.max_pairs=2,9", "signal.entry=1,2"])
     assert (len(done["cluster"]), len(done["select_pairs"])) == (3, 6)
     batches = [
-        {(history.days[-1], pair) for pair in basket.pairs} for history, basket, *_ in done["read"]
+        {(day, pair) for day in history.days[-mornings:] for pair in basket.pairs}
+        for history, basket, _, mornings in done["_read"]
     ]
     assert sum(map(len, batches)) == len(set().union(*batches)) > 100
 
