@@ -60,7 +60,7 @@ class Draft:
                 pnl = trade.pnl_at(close_y or y.mark, close_x or x.mark)
             pnls.append(pnl / DOLLAR)
             signalled = OUTCOMES[code - 1]
-            signal = ExitSignal(*signalled, age, stale_days, jumped)
+            signal = ExitSignal(signalled[0], signalled[1], age, stale_days, jumped)
             choice, reason = outcome = review(trade, signal, pnl, prices)
             if imminent and not imminent.isdisjoint(trade.pair.key):
                 choice, reason = Choice.EXIT, Reason.CORPORATE_ACTION

@@ -93,7 +93,7 @@ class SharingStrategy(ReadingAhead):
         )
 
     def basket(self, history: History, watched: Sequence[Pair], held: list[Pair]) -> Basket:
-        """Trials watch the same pairs but hold different ones. One basket grows to serve them all."""
+        """Trials watch the same pairs but hold different ones. One basket grows to serve all."""
         if not watched or history.columns is not self.whole.columns:
             return super().basket(history, watched, held)
         key = ("basket", watched[0].anchor)
