@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bot.market.columns import FACTORS
 from bot.market.grids import Grid
 from bot.stats.arrays import Floats
 
@@ -26,12 +27,42 @@ def prefer_adjusted(grid: Grid) -> None:
         for field in ("open", "volume"):
             if (given := fields.get(f"adj_{field}")) is not None:
                 np.copyto(grid.values(field), given, where=~np.isnan(given))
+        for factor in FACTORS:
+            fields.pop(factor, None)
+        _drop_overflow(grid)
     for field in ("adj_open", "adj_volume"):
         fields.pop(field, None)
 
 
+def apply_factors(grid: Grid) -> None:
+    """Adjust a table's raw bars by the cumulative factors of CRSP or Compustat."""
+    if not grid.fields.keys() & FACTORS:
+        return
+    price, shares, returns = (_factor(grid, name) for name in FACTORS)
+    for field in ("close", "open"):
+        grid.values(field)[:] *= returns / price
+    grid.values("volume")[:] *= shares if "share_factor" in grid.fields else price
+    for field in ("price_factor", "share_factor", *ACTIONS):
+        grid.fields.pop(field, None)
+    _drop_overflow(grid)
+
+
+def _factor(grid: Grid, name: str) -> Floats | float:
+    """A factor for each day. A blank one is the day before's, and zero stands for unknown."""
+    if name not in grid.fields:
+        return 1.0
+    factor = pd.DataFrame(grid.fields[name]).ffill().bfill().fillna(1.0).to_numpy()
+    return np.where(factor > 0, factor, np.nan)
+
+
 def apply_actions(grid: Grid) -> None:
     """Adjust raw bars backwards by their split and dividend columns, as vendors do."""
+    if "return_factor" in grid.fields:
+        # It grows from a stock's first day. Scaled by its last value, the last price is as traded.
+        last = _carried(grid.fields.pop("return_factor"))[-1]
+        for field in ("close", "open"):
+            grid.values(field)[:] /= np.where(last > 0, last, 1.0)
+        _drop_overflow(grid)
     if not grid.fields.keys() & ACTIONS:
         return
     close, stated, splits = grid.values("close"), grid.values("split"), _splits(grid)
@@ -46,6 +77,13 @@ def apply_actions(grid: Grid) -> None:
     grid.values("open")[:] *= factor
     grid.values("volume")[:] *= shares
     del grid.fields["split"], grid.fields["dividend"]
+    _drop_overflow(grid)
+
+
+def _drop_overflow(grid: Grid) -> None:
+    """An absurd adjustment leaves no price."""
+    for values in (grid.values("close"), grid.values("open")):
+        values[(values == 0) | np.isinf(values)] = np.nan
 
 
 def _splits(grid: Grid) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bot.market.columns import Columns
 from bot.market.grids import Grid
 from bot.market.prices import SUSPECT_RATIO, Prices
 from bot.market.readers import Source, read_sources
@@ -34,13 +35,13 @@ class Problem(TypedDict):
 
 
 @np.errstate(over="ignore")  # An absurd price makes an infinite move, which is still reported.
-def check_prices(sources: Source) -> dict[str, Any]:
+def check_prices(sources: Source, columns: Columns = None) -> dict[str, Any]:
     """The report of `pairsbot data check`, ready for JSON.
 
     `problem_counts` counts every case of a kind, and `unlisted` the symbols that `problems`
     leaves out because others were worse.
     """
-    reading = read_sources(sources)
+    reading = read_sources(sources, columns)
     prices = reading.prices
     problems: list[Problem] = []
     counts, listed, unlisted = Counter[str](), Counter[str](), Counter[str]()

@@ -1,23 +1,24 @@
-"""What vendors and people call each column."""
+"""What vendors and people call each column, and what the user says outright."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from bot.core.errors import InputError
 
 # For each role, its names without case, spaces or punctuation. Of two, the earlier one wins.
-# DAY, LOW, OPEN and TIME are stocks too, so no one of them may decide how a table is read.
 NAMES = {
     "date": "date dates tradedate tradingdate pricedate datadate dlycaldt datetime timestamp "
     "asofdate datum fecha",
-    "symbol": "symbol ticker symbols tickers tickersymbol stocksymbol stockticker actsymbol "
+    "symbol": "symbol ticker symbols tickers tickersymbol stocksymbol stockticker actsymbol tic "
     "instrument stock stocks code asset constituent constituents name",
-    "close": "close closelast closeprice closingprice closing pxlast last lastprice price "
-    "prccd schluss schlusskurs zuletzt clôture dernier cierre último zamkniecie",
-    "open": "open openprice openingprice pxopen prcod eröffnung ouverture apertura otwarcie",
-    "volume": "volume vol pxvolume totalvolume sharestraded cshtrd volumen wolumen",
+    "permno": "permno",
+    "close": "close closelast closeprice closingprice closing pxlast last lastprice price prc "
+    "dlyprc dlyclose prccd schluss schlusskurs zuletzt clôture dernier cierre último zamkniecie",
+    "open": "open openprice openingprice pxopen openprc dlyopen prcod eröffnung ouverture "
+    "apertura otwarcie",
+    "volume": "volume vol pxvolume totalvolume sharestraded dlyvol cshtrd volumen wolumen",
     "adj_close": "adjclose adjustedclose closeadj closeadjusted adjcloseprice adjustedcloseprice "
     "adjustedclosingprice adjusted adjprice adjustedprice",
     "adj_open": "adjopen adjustedopen openadj openadjusted adjopenprice",
@@ -25,7 +26,11 @@ NAMES = {
     # Not yfinance's Dividends and Stock Splits: the prices beside those are adjusted already.
     "dividend": "exdividend dividendamount divcash",
     "split": "splitratio splitcoefficient splitfactor split",
+    "price_factor": "cfacpr dlycumfacpr ajexdi",
+    "share_factor": "cfacshr dlycumfacshr",
+    "return_factor": "trfd",
     "high": "high",
+    "quote": "low bid ask vwap chg ret retx",  # Never read, but no sign of a wide table either.
     "time": "time",
     "start": "start startdate from fromdate datefrom added dateadded addeddate begin begindate "
     "entry entrydate joined since validfrom firstdate",
@@ -35,7 +40,10 @@ NAMES = {
     "gicssubindustry group category",
 }
 PRICE_FIELDS = ("close", "open", "adj_close", "adj_open")
-FIELDS = (*PRICE_FIELDS, "volume", "adj_volume", "dividend", "split")
+FACTORS = ("price_factor", "share_factor", "return_factor")
+FIELDS = (*PRICE_FIELDS, "volume", "adj_volume", "dividend", "split", *FACTORS)
+
+Columns = Mapping[str, str] | str | None
 
 _ROLES = {
     name: (role, rank) for role, names in NAMES.items() for rank, name in enumerate(names.split())
@@ -62,3 +70,21 @@ def find_column(names: Sequence[str], role: str) -> int | None:
         first, second = (names[i] for _, i in found[:2])
         raise InputError(f"two columns could be the {role}, {first!r} and {second!r}: remove one")
     return found[0][1] if found else None
+
+
+def parse_columns(columns: Columns) -> dict[str, str]:
+    """What `--columns` states: the column of each role, `layout=wide`, or a lone symbol's name."""
+    if isinstance(columns, str):
+        parts = [part.partition("=") for part in columns.split(",") if part.strip()]
+        columns = {key: name for key, equals, name in parts if equals}
+        if len(columns) < len(parts):
+            raise InputError("--columns takes each role once, as in date=datadate,close=prccd")
+    if not isinstance(columns, Mapping | None):
+        raise InputError(f"columns is a mapping or text, not {type(columns).__name__}")
+    stated = {str(key).strip().lower(): str(name).strip() for key, name in (columns or {}).items()}
+    known = ("layout", "name", "date", "symbol", *FIELDS)
+    if unknown := [key for key in stated if key not in known]:
+        raise InputError(f"--columns knows {', '.join(known)}, but not {unknown[0]!r}")
+    if "layout" in stated and (stated["layout"] != "wide" or stated.keys() - {"layout", "date"}):
+        raise InputError("--columns takes layout=wide alone or with date=, and no other layout")
+    return stated

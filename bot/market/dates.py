@@ -1,150 +1,135 @@
-"""Turn a column of dates, however they are written, into trading days."""
+"""Turn dates, however they are written, into trading days."""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bot.core.errors import InputError
 from bot.core.session import NEW_YORK
+from bot.market.cells import Distinct, Flags, as_text, matches, replace
+
+Days = NDArray[np.datetime64]
 
 FRIDAY, SUNDAY = 4, 6
-
-# The order of a date's parts, by the pattern that a column's name may give for it.
-MONTH_FIRST, DAY_FIRST, YEAR_FIRST = "MM/DD/YYYY", "DD/MM/YYYY", "YY/MM/DD"
-_PLAIN_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
-_ORDERED_FORMATS = {
-    MONTH_FIRST: ("%m %d %Y", "%m %d %y"),
-    DAY_FIRST: ("%d %m %Y", "%d %m %y"),
-    YEAR_FIRST: ("%y %m %d",),
+_NAMED_MONTH = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+# Each order of a date's parts, by the pattern that a column's name may give for it.
+_ORDERS = {
+    "MM/DD/YYYY": ("%m %d %Y", "%m %d %y"),
+    "DD/MM/YYYY": ("%d %m %Y", "%d %m %y"),
+    "YY/MM/DD": ("%y %m %d",),
 }
-_ORDER_HINTS = {MONTH_FIRST: r"m+\W?d+\W?yy", DAY_FIRST: r"d+\W?m+\W?yy", YEAR_FIRST: r"yy\W?m+"}
-_CLOCK = re.compile(r"[ T,]+(\d\d?):(\d\d)(?::(\d\d))?[.\d]* ?([AP]M)? ?([A-Z]{1,3}|[+-][\d:]+)?$")
-_WEEKDAY = re.compile(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\W*")
+_HINTS = dict(zip(_ORDERS, (r"m+\W?d+\W?yy", r"d+\W?m+\W?yy", r"yy\W?m+"), strict=True))
+_SHAPES = {"%Y": r"\d{4}", "%y": r"\d\d", "%m": r"\d\d?", "%d": r"\d\d?", "%b": "[A-Z]+"}
+_CLOCK = r"[ T,]+(\d\d?:\d\d[:.\d]* ?([AP]M)? ?([A-Z]{1,3}|[+-][\d:]+)?)$"
+_ZONE = r":.*(Z|UTC|GMT|[+-][\d:]+)$"
+_MIDNIGHT = r"[ T,](0?0:00[:.0]* ?[^:.\d]|12:00[:0]* ?AM)"
+_WEEKDAY_OR_ORDINAL = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(\d)(ST|ND|RD|TH)"
 
 
-def parse_days(values: Sequence[object], column_name: str) -> NDArray[np.datetime64]:
-    """The trading day of each value, or NaT. All values are read in one order of day and month."""
-    readings = [_readings(value) for value in values]
-    order = _order(values, readings, column_name)
-    stamps = [reading.get(order) for reading in readings]
-    ordinals = np.array([day.toordinal() if day else 0 for day in _exchange_days(stamps)], int)
-    days: NDArray[np.datetime64] = np.datetime64("0001-01-01") + (ordinals - 1).astype("m8[D]")
-    days[ordinals == 0] = np.datetime64("NaT", "D")
+def parse_days(column: Distinct, name: str) -> Days:
+    """The trading day of each value, or NaT. All are read in one order of day and month."""
+    if pa.types.is_timestamp(column.values.type) and not column.values.type.tz:
+        return np.asarray(column.values).astype("M8[D]")
+    texts = pc.utf8_upper(as_text(column.values))
+    days = np.full(len(texts), np.datetime64("NaT", "D"))
+    if (numeric := matches(texts, r"^\d{1,19}(\.\d*)?$")).any():
+        days[numeric] = _numbered_days(texts.filter(numeric).cast(pa.float64()).to_numpy())
+    timed = matches(texts, ":").any()
+    dates = replace(texts, _CLOCK, "") if timed else texts
+    if (
+        np.isnat(_fill(days, dates, "%Y-%m-%d")).any()
+        and matches(dates.filter(np.isnat(days)), r"\d").any()
+    ):
+        dates = replace(dates, r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3")
+        if named := matches(dates, "[A-Z]").any():
+            dates = replace(replace(dates, _WEEKDAY_OR_ORDINAL, r"\1"), "([A-Z]{3})[A-Z]*", r" \1 ")
+        dates = pc.ascii_trim_whitespace(replace(dates, "[^0-9A-Z]+", " "))
+        _fill(days, dates, "%Y %m %d", *(_NAMED_MONTH if named else ()))
+        days = _in_one_order(days, dates, column, name)
+    # A stamp with a zone, unless at midnight, may have been moved there from its exchange's.
+    if (
+        timed
+        and (moved := matches(texts, _ZONE) & ~matches(texts, _MIDNIGHT) & ~np.isnat(days)).any()
+    ):
+        clocks = np.asarray(replace(texts.filter(moved), f"^.*?{_CLOCK}", r"1970-01-01 \1"))
+        utc = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce")
+        days[moved] = _exchange_days(utc + (days[moved] - np.datetime64("1970-01-01")))
     return days
 
 
-def is_written_date(text: str) -> bool:
-    """Whether text is a date, and not a bare number that could count as one."""
-    return not re.fullmatch(r"[\d\s]*\.?\d*", text) and bool(_readings(text))
+def _fill(days: Days, dates: pa.Array, *formats: str) -> Days:
+    """Fill the missing days whose text fits one of the formats."""
+    for spelling in formats:
+        # pandas is slow to fail, so it only gets texts of the right shape.
+        shape = re.sub("%.", lambda part: _SHAPES[part[0]], f"^{spelling}$")
+        if np.isnat(days).any() and (fits := np.isnat(days) & matches(dates, shape)).any():
+            days[fits] = _parse(tuple(np.asarray(dates.filter(fits))), spelling)
+    return days
 
 
-def _order(values: Sequence[object], readings: list[dict[str, datetime]], column_name: str) -> str:
-    for order, hint in _ORDER_HINTS.items():
-        if re.search(hint, column_name[:80], re.IGNORECASE):
-            return order
-    dated = [(value, reading) for value, reading in zip(values, readings, strict=True) if reading]
-    orders = [order for order in _ORDERED_FORMATS if all(order in r for _, r in dated)]
+@lru_cache(maxsize=16)  # The files of a folder repeat each other's dates.
+def _parse(dates: tuple[str, ...], spelling: str) -> Days:
+    found = pd.to_datetime(np.array(dates, object), format=spelling, errors="coerce", cache=False)
+    if "%y" in spelling:  # pandas takes 62 for 2062, but prices go back to 1962.
+        found = found.where(found.year < 2050, found - pd.DateOffset(years=100))
+    return found.to_numpy()
+
+
+def _in_one_order(known: Days, dates: pa.Array, column: Distinct, name: str) -> Days:
+    """Add the dates whose order of day, month and year only the whole column can show."""
+
+    def first(flags: Flags) -> str:
+        i = int(flags.argmax())
+        return f"{column.values[i].as_py()!r} in row {column.row(i)}"
+
+    stated = [order for order, hint in _HINTS.items() if re.search(hint, name[:80], re.IGNORECASE)]
+    readings = {
+        order: _fill(known.copy(), dates, *_ORDERS[order]) for order in stated[:1] or _ORDERS
+    }
+    dated = np.any([~np.isnat(days) for days in readings.values()], axis=0)
+    orders = [order for order, days in readings.items() if not np.isnat(days[dated]).any()]
     if not orders:
-        first, second = (
-            next(value for value, reading in dated if order not in reading)
-            for order in (MONTH_FIRST, DAY_FIRST)
-        )
-        raise InputError(f"the dates {first!r} and {second!r} are written in different orders")
-
-    def span(order: str) -> int:
-        days = [reading[order].toordinal() for _, reading in dated] or [0]
-        return max(days) - min(days)
-
-    # 31/01/24 could be in 2031, but days read as years scatter a table over decades.
-    if len(orders) > 1 and orders[-1] == YEAR_FIRST and span(YEAR_FIRST) >= span(orders[0]):
-        orders.pop()
-    for value, reading in dated if len(orders) > 1 else ():
-        one, other = reading[orders[0]], reading[orders[-1]]
-        if one != other:
-            name = column_name.strip() or "Date"
+        a, b, *_ = (first(dated & np.isnat(days)) for days in readings.values())
+        raise InputError(f"the dates {a} and {b} are written in different orders")
+    one = readings[orders[0]]
+    for order in orders[1:]:
+        other = readings[order]
+        # 31/01/24 could be in 2031, but days read as years scatter a table over decades.
+        differ = dated & (one != other)
+        if differ.any() and (order != "YY/MM/DD" or np.ptp(other[dated]) < np.ptp(one[dated])):
             raise InputError(
-                f"the date {value!r} is ambiguous, {one:%d %B %Y} or {other:%d %B %Y}: write dates "
-                f"as YYYY-MM-DD, or rename the column '{name} ({orders[0]})' or "
-                f"'{name} ({orders[-1]})'"
+                f"the date {first(differ)} is ambiguous, {one[differ][0]} or {other[differ][0]}: "
+                f"write dates as YYYY-MM-DD, or rename the column 'Date ({orders[0]})' or "
+                f"'Date ({order})'"
             )
-    return orders[0]
+    return one
 
 
-def _exchange_days(stamps: list[datetime | None]) -> list[date | None]:
-    """Date each bar as its exchange did, even if its stamp was moved to another time zone."""
-    days = [stamp and stamp.date() for stamp in stamps]
-    moved: dict[time, dict[int, date]] = defaultdict(dict)
-    for i, stamp in enumerate(stamps):
-        if stamp and stamp.tzinfo and stamp.time() != time() and 1 < stamp.year < 9999:
-            moved[stamp.astimezone(UTC).time()][i] = stamp.astimezone(NEW_YORK).date()
-    for clock, in_new_york in moved.items():
-        # A day that starts in Greenwich or east of it starts on the day before in New York,
-        # where its week seems to run from Sunday to Thursday.
-        weekdays = {day.weekday() for day in in_new_york.values()}
-        ahead = clock == time() or (SUNDAY in weekdays and FRIDAY not in weekdays)
-        for i, day in in_new_york.items():
-            days[i] = day + timedelta(days=ahead)
+def _numbered_days(numbers: NDArray[np.float64]) -> Days:
+    """Read a spreadsheet's serial days, YYYYMMDD, and Unix time in any unit."""
+    days = np.full(len(numbers), np.datetime64("NaT", "D"))
+    if (fits := (numbers >= 10_000) & (numbers < 80_000)).any():
+        days[fits] = pd.to_datetime(numbers[fits].astype(int), unit="D", origin="1899-12-30")
+    if (fits := (numbers >= 18e6) & (numbers < 1e8)).any():
+        days[fits] = _parse(tuple(map(str, numbers[fits].astype(int).tolist())), "%Y%m%d")
+    for seconds in (numbers, numbers / 1e3, numbers / 1e6, numbers / 1e9):
+        if (fits := (seconds >= 1e8) & (seconds < 5e9)).any():
+            days[fits] = _exchange_days(pd.DatetimeIndex(seconds[fits].astype("M8[s]"), tz="UTC"))
     return days
 
 
-def _readings(value: object) -> dict[str, datetime]:
-    """What a value means in each order of day and month that it allows."""
-    if isinstance(value, datetime):
-        return dict.fromkeys(_ORDERED_FORMATS, value)
-    return _text_readings(str(value)[:80])
-
-
-@lru_cache(maxsize=65_536)  # The files of a folder repeat each other's dates.
-def _text_readings(text: str) -> dict[str, datetime]:
-    text = unicodedata.normalize("NFKC", text).strip().upper()
-    with suppress(ValueError, OverflowError):
-        if re.fullmatch(r"\d+(\.\d*)?", text):
-            return dict.fromkeys(_ORDERED_FORMATS, _from_number(float(text)))
-        return dict.fromkeys(_ORDERED_FORMATS, datetime.fromisoformat(text))
-
-    clock = time()
-    if found := _CLOCK.search(text):
-        hour, minute, second, half, zone = found.groups("")
-        hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
-        offset = "Z" if zone in ("Z", "UTC", "GMT") else "" if zone.isalpha() else zone
-        try:
-            clock = time.fromisoformat(f"{hours:02}:{minute}:{second or '00'}{offset}")
-        except ValueError:
-            return {}
-        text = text[: found.start()]
-    parts = re.findall(r"\d+|[A-Z]+", re.sub(r"(?<=\d)(ST|ND|RD|TH)", "", _WEEKDAY.sub("", text)))
-    text = " ".join(part[:3] if part.isalpha() else part for part in parts)
-    if len(parts) != 3:
-        return {}
-    plain = _parse(text, _PLAIN_FORMATS)
-    days = {order: plain or _parse(text, formats) for order, formats in _ORDERED_FORMATS.items()}
-    return {order: datetime.combine(day, clock) for order, day in days.items() if day}
-
-
-@lru_cache(maxsize=64)  # Intraday bars repeat their day.
-def _parse(text: str, formats: tuple[str, ...]) -> date | None:
-    for pattern in formats:
-        with suppress(ValueError):
-            day = datetime.strptime(text, pattern).date()
-            # strptime takes 62 for 2062, but prices go back to 1962.
-            return day.replace(day.year - 100) if "%y" in pattern and day.year > 2049 else day
-    return None
-
-
-def _from_number(number: float) -> datetime:
-    """A spreadsheet's serial day, YYYYMMDD, or Unix time in any unit."""
-    if 10_000 <= number < 80_000:
-        return datetime(1899, 12, 30) + timedelta(days=number)
-    if 18e6 <= number < 1e8:
-        return datetime.strptime(str(int(number)), "%Y%m%d")
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if 1e8 <= number / per_second < 5e9:
-            return datetime.fromtimestamp(number / per_second, UTC)
-    raise ValueError(number)
+def _exchange_days(utc: pd.DatetimeIndex) -> Days:
+    """Date each bar as its exchange did, from the moment at which it is stamped."""
+    utc = utc.where((utc.year > 1800) & (utc.year < 2262))
+    days: Days = utc.tz_convert(NEW_YORK).tz_localize(None).to_numpy().astype("M8[D]")
+    clocks, weekdays = utc.hour * 60 + utc.minute, pd.DatetimeIndex(days).day_of_week
+    # A day that starts in Greenwich or east of it starts on the day before in New York,
+    # where its week seems to run from Sunday to Thursday.
+    eastern = np.setdiff1d(clocks[weekdays == SUNDAY], clocks[weekdays == FRIDAY])
+    days[np.isin(clocks, [0, *eastern])] += np.timedelta64(1, "D")
+    return days

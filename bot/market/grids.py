@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bot.market.cells import Positions
 from bot.market.limits import check_limit
 from bot.stats.arrays import Floats
-
-Positions = NDArray[np.integer[Any]]
 
 # Copies of a bar agree to this much even if one was stored as float32.
 SAME = 1e-6
@@ -24,6 +22,7 @@ class Grid:
     symbols: list[str]
     fields: dict[str, Floats] = field(default_factory=dict)
     faults: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    conflicting_rows: list[int] = field(default_factory=list)  # of one table's first conflict
 
     def __post_init__(self) -> None:
         check_limit("dates", len(self.days))

@@ -7,6 +7,7 @@ LIMITS = {
     "dates": 50_000,
     "dates x symbols": 300_000_000,
     "rows": 300_000_000,
+    "cells in a row": 500_000,
     "cells in a table": 1_500_000_000,
     "rows in a list": 5_000_000,
     "bytes in a list": 200_000_000,

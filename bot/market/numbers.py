@@ -1,18 +1,22 @@
 """Turn columns of numbers, however they are written, into floats."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bot.core.errors import InputError
+from bot.market.cells import Flags, as_text, matches, replace
 
 BLANKS = ("", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "n.a.", "nan", "null", "none")
-_COMMON_BLANKS = pa.array(["", "null", "NA", "N/A", "#N/A"], pa.large_string())
-_ORNAMENTS = r"[\s$€£¥₹'\x{2019}\x00]|usd"
+_ORNAMENTS = r"[\s$€£¥₹'\x{2019}\x00]|usd|^#[a-z].*"  # The last is an error such as #DIV/0!.
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9}
+
+Numbers = NDArray[np.floating]
 
 
 def _grammar(thousands: str, decimal: str) -> str:
@@ -23,106 +27,88 @@ def _grammar(thousands: str, decimal: str) -> str:
 _WITH_POINT, _WITH_COMMA = _grammar(",", "."), _grammar(".", ",")
 
 
-class NotANumber(InputError):
-    """A cell holds text. The caller knows which row and column `position` stands for."""
-
-    def __init__(self, field: str, position: int, text: str) -> None:
-        super().__init__(f"{text[:50]!r} is not a number")
-        self.field, self.position = field, position
-
-
-def parse_numbers(columns: Mapping[str, pa.ChunkedArray]) -> dict[str, NDArray[np.floating]]:
-    """The numbers of one table, by field, with NaN for blanks. They share one decimal mark."""
-    numbers = {field: _plain(column) for field, column in columns.items()}
-    texts = {field: _tidy(columns[field]) for field, found in numbers.items() if found is None}
+def parse_numbers(
+    fields: Mapping[str, pa.ChunkedArray], rows: "pd.Index[int]"
+) -> tuple[dict[str, Numbers], dict[str, Flags]]:
+    """Each field's numbers, with one decimal mark for all, and its cells that hold words."""
+    numbers = {f: found for f, cells in fields.items() if (found := _plain(cells)) is not None}
+    texts = {field: _tidy(cells) for field, cells in fields.items() if field not in numbers}
     decimal_comma = False
-    if any(_any(pc.match_substring(text, ",")) for text in texts.values()):
+    if any(pc.any(pc.match_substring(text, ",")).as_py() for text in texts.values()):
         # Now even a plain 1.234 may be a thousand and more.
-        texts |= {f: _tidy(c) for f, c in columns.items() if f not in texts and is_text(c)}
-        decimal_comma = _has_decimal_comma(texts)
+        texts |= {field: _tidy(fields[field]) for field in numbers if _is_text(fields[field])}
+        decimal_comma = _has_decimal_comma(texts, rows)
+    words = {}
     for field, text in texts.items():
-        valid = pc.match_substring_regex(text, _WITH_COMMA if decimal_comma else _WITH_POINT)
-        if (position := pc.index(valid, False).as_py()) >= 0:
-            raise NotANumber(field, position, str(columns[field][position].as_py()))
-        numbers[field] = _written(text, decimal_comma)
-    return {field: found.to_numpy() for field, found in numbers.items() if found is not None}
+        if not decimal_comma and (found := _plain(text)) is not None:
+            numbers[field] = found
+            continue
+        valid = matches(text, _WITH_COMMA if decimal_comma else _WITH_POINT)
+        words[field] = ~valid & ~np.asarray(pc.is_in(text, pa.array([*BLANKS, "inf", "-inf"])))
+        text = pc.replace_substring(text.filter(valid), "." if decimal_comma else ",", "")
+        text = pc.replace_substring(text, ",", ".") if decimal_comma else text
+        found = np.array(pc.ascii_rtrim(text, "".join(_SCALES)).cast(pa.float64()))
+        for suffix, scale in _SCALES.items():
+            scaled = np.asarray(pc.ends_with(text, suffix), bool)
+            found[scaled] = np.round(found[scaled] * scale, 3)
+        numbers[field] = np.full(len(valid), np.nan)
+        numbers[field][valid] = found
+    return numbers, words
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
+def stack(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Columns end to end, so that a wide table is parsed in one go."""
+    if len({column.type for column in columns}) > 1:
+        common = pa.large_string() if any(map(_is_text, columns)) else pa.float64()
+        columns = [column.cast(common, safe=False) for column in columns]
+    return pa.chunked_array([c for column in columns for c in column.chunks], columns[0].type)
+
+
+def holds_number(columns: Sequence[pa.ChunkedArray]) -> Flags:
+    """Which rows hold a number, with either decimal mark."""
+    found = matches(_tidy(stack(columns)), f"{_WITH_POINT}|{_WITH_COMMA}")
+    return np.asarray(found.reshape(len(columns), -1).any(axis=0))
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def holds_number(column: pa.ChunkedArray) -> NDArray[np.bool_]:
-    """Which cells hold a number, with either decimal mark."""
-    found = pc.match_substring_regex(_tidy(column), f"{_WITH_POINT}|{_WITH_COMMA}")
-    return np.asarray(pc.fill_null(found, False), bool)
-
-
-def holds_only_words(column: pa.ChunkedArray) -> bool:
-    """Whether a column has something in it, but no number: notes, say, or weekdays."""
-    if not is_text(column) or (
-        _plain(column[:20]) is not None and _any(pc.not_equal(column[:20], ""))
-    ):
-        return False
-    text = _tidy(column)
-    return text.null_count < len(text) and not holds_number(column).any()
-
-
-def _any(flags: pa.ChunkedArray) -> bool:
-    return bool(pc.any(flags).as_py())
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+def _plain(column: pa.ChunkedArray) -> Numbers | None:
     """The quick way, for numbers that a program wrote."""
-    if pa.types.is_floating(column.type):
-        return column
-    if is_text(column):
-        column = pc.if_else(pc.is_in(column, _COMMON_BLANKS), None, column)
-    try:
-        return column.cast(pa.float64(), safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return None
+    if _is_text(column):
+        blank = pc.is_in(column, pa.array(["", "null", "NA", "N/A", "#N/A"], column.type))
+        column = pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if not pa.types.is_floating(column.type):
+            column[:20].cast(pa.float64(), safe=False)  # A cast that fails still tries every cell.
+            column = column.cast(pa.float64(), safe=False)
+        return np.asarray(column.to_numpy())
+    return None
 
 
 def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Lower case without spaces or currency. Blanks and errors such as #DIV/0! become null."""
-    text = column.cast(pa.large_string())
-    if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
-    text = pc.replace_substring_regex(pc.ascii_lower(text), _ORNAMENTS, "")
-    blank = pc.is_in(text, pa.array([*BLANKS, "inf", "-inf", "infinity", "<na>"]))
-    return pc.if_else(pc.or_(blank, pc.match_substring_regex(text, r"^#[a-z]")), None, text)
+    return replace(pc.ascii_lower(as_text(column).combine_chunks()), _ORNAMENTS, "")
 
 
-def _has_decimal_comma(texts: Mapping[str, pa.ChunkedArray]) -> bool:
+def _has_decimal_comma(texts: Mapping[str, pa.ChunkedArray], rows: "pd.Index[int]") -> bool:
     examples: dict[str, str] = {}
     for field, text in texts.items():
-        point, comma = (pc.match_substring_regex(text, g) for g in (_WITH_POINT, _WITH_COMMA))
-        kinds = {"point": pc.and_not(point, comma), "comma": pc.and_not(comma, point)}
+        point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
+        kinds = {"point": point & ~comma, "comma": comma & ~point}
         if "volume" not in field:  # A volume of 1,234 is a whole number of shares.
-            kinds["either"] = pc.and_(pc.and_(point, comma), pc.match_substring(text, ","))
+            kinds["either"] = point & comma & np.asarray(pc.match_substring(text, ","))
         for kind, found in kinds.items():
-            if (position := pc.index(found, True).as_py()) >= 0:
-                examples.setdefault(kind, text[position].as_py()[:50])
+            if found[i := int(found.argmax())]:
+                examples.setdefault(kind, f"{text[i].as_py()[:50]!r} in row {rows[i % len(rows)]}")
     if "point" in examples and "comma" in examples:
         raise InputError(
-            f"the numbers {examples['point']!r} and {examples['comma']!r} have different "
-            "decimal marks: use one throughout"
+            f"the numbers {examples['point']} and {examples['comma']} have different decimal "
+            "marks: use one throughout"
         )
     if set(examples) == {"either"}:
         raise InputError(
-            f"the number {examples['either']!r} is ambiguous, as its comma could mark decimals "
-            "or thousands: save prices with a decimal point and no thousands mark"
+            f"the number {examples['either']} is ambiguous, as its comma could mark decimals or "
+            "thousands: save prices with a decimal point and no thousands mark"
         )
     return "comma" in examples
-
-
-def _written(text: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArray:
-    text = pc.replace_substring(text, "." if decimal_comma else ",", "")
-    if decimal_comma:
-        text = pc.replace_substring(text, ",", ".")
-    numbers = pc.ascii_rtrim(text, "".join(_SCALES)).cast(pa.float64())
-    for suffix, scale in _SCALES.items():
-        if _any(scaled := pc.ends_with(text, suffix)):
-            numbers = pc.if_else(scaled, pc.round(pc.multiply(numbers, scale), 3), numbers)
-    return numbers

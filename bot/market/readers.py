@@ -1,7 +1,7 @@
 """Load daily prices from files, folders and frames."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias, TypedDict
@@ -13,10 +13,11 @@ import pyarrow as pa
 from bot.core.errors import InputError
 from bot.core.symbols import checked_symbol
 from bot.market import tables
-from bot.market.adjust import apply_actions, prefer_adjusted
+from bot.market.adjust import apply_actions, apply_factors, prefer_adjusted
 from bot.market.bars import read_bars
+from bot.market.columns import FACTORS, Columns, parse_columns
 from bot.market.grids import Grid, merge
-from bot.market.layouts import ROLES, Layout, NoPrices, find_layout
+from bot.market.layouts import Layout, NoPrices, find_layout
 from bot.market.limits import check_limit
 from bot.market.prices import Prices
 from bot.market.symbols import symbol_in_file_name
@@ -24,12 +25,6 @@ from bot.market.symbols import symbol_in_file_name
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Prices | Sequence[Source]"
 
 BAR = ("close", "open", "volume")
-TABLE_SUFFIXES = (
-    *tables.TEXT_SUFFIXES,
-    *tables.PARQUET_SUFFIXES,
-    *tables.WORKBOOK_SUFFIXES,
-    *tables.UNREAD_SUFFIXES,
-)
 
 
 class Origin(TypedDict):
@@ -56,57 +51,69 @@ class Reading:
         frames = (pd.DataFrame(self.grid.values(f), dates, symbols, copy=False) for f in BAR)
         prices = Prices(*frames)
         # A row of blanks, as on a holiday, is no trading day.
-        traded = (prices.close.notna().any(axis=1) | prices.open.notna().any(axis=1)).to_numpy()
+        close, opens = self.grid.values("close"), self.grid.values("open")
+        traded = ~np.isnan(close).all(axis=1)
+        traded[~traded] = ~np.isnan(opens[~traded]).all(axis=1)
         if traded.all():
             return prices
         return Prices(prices.close[traded], prices.open[traded], prices.volume[traded])
 
 
-def load_prices(source: Source, *more: Source) -> Prices:
+def load_prices(source: Source, *more: Source, columns: Columns = None) -> Prices:
     """Read daily prices, adjusted for splits and dividends wherever the source allows.
 
     A source is a CSV, xlsx or parquet file, a folder of them, a pandas frame, or a list of those.
     Tables may be long, wide, or one symbol each. Bars given twice must agree.
 
+    `columns` says what a header leaves in doubt, as a mapping or as text: the column of a role
+    (`"date=day,close=px"`), `"layout=wide"`, or the symbol of a table without one (`"name=KO"`).
+
     >>> load_prices("prices/", "spy.csv").close  # doctest: +SKIP
     """
     if isinstance(source, Prices) and not more:
         return source
-    reading = read_sources([source, *more])
+    return checked_prices(read_sources([source, *more], columns))
+
+
+def checked_prices(reading: Reading) -> Prices:
+    """The prices that were read, unless copies of a bar differ."""
     grid = reading.grid
     if "conflict" in grid.faults:
-        row, column = np.argwhere(grid.faults["conflict"])[0]
-        unnamed = any(origin["layout"] == "one symbol" for origin in reading.origins)
+        day, column = np.argwhere(grid.faults["conflict"])[0]
+        rows = " and ".join(f"row {row}" for row in grid.conflicting_rows)
+        long = all(origin["layout"] == "long" for origin in reading.origins)
         raise InputError(
             f"{_names(reading.origins)}: {grid.symbols[column]} has duplicate bars for "
-            f"{grid.days[row]} that differ: keep one (`pairsbot data check` lists them)"
-            + (", or name the column of symbols 'symbol'" if unnamed else "")
+            f"{grid.days[day]} that differ{rows and f', in {rows}'}: keep one (`pairsbot data "
+            "check` lists them)"
+            + ("" if long else ", or name a column of symbols with --columns symbol=NAME")
         )
     return reading.prices
 
 
-def read_sources(source: Source) -> Reading:
-    """Read as `load_prices` does, but only flag bars that conflict."""
-    grids, origins, skipped = [], list[Origin](), []
-    for item, in_folder in _items(source):
-        if isinstance(item, Prices):
-            grids += [_prices_grid(item)]
-            origins += [Origin(source="prices", layout="wide", columns={}, adjustment="as given")]
-            continue
-        with tables.reading(item):
-            try:
-                for grid, origin in _read_item(item):
-                    grids.append(grid)
-                    origins.append(origin)
-            except NoPrices:
-                if not in_folder:
-                    raise
-                skipped.append(str(item))
-    if not grids:
-        raise InputError(f"no prices in {skipped[0]}" if skipped else "no prices were given")
-    grid = merge(grids)
-    del grids
+def read_sources(source: Source, columns: Columns = None, unnamed: str | None = None) -> Reading:
+    """Read as `load_prices` does, but only flag bars that conflict.
+
+    A file that shows no symbol is refused, unless `unnamed` gives it one.
+    """
+    stated = parse_columns(columns)
+    found, skipped = list[tuple[Grid, Origin]](), []
     with np.errstate(all="ignore"):
+        for item, in_folder in _items(source):
+            if isinstance(item, Prices):
+                found.append(_read_prices(item))
+                continue
+            with tables.reading(item):
+                try:
+                    found += _read_item(item, stated, unnamed)
+                except NoPrices:
+                    if not in_folder:
+                        raise
+                    skipped.append(str(item))
+        if not found:
+            raise InputError(f"no prices in {skipped[0]}" if skipped else "no prices were given")
+        grid, origins = merge([grid for grid, _ in found]), [origin for _, origin in found]
+        del found
         apply_actions(grid)
     pa.default_memory_pool().release_unused()
     _check_whole(grid, _names(origins))
@@ -135,7 +142,7 @@ def _folder_files(folder: Path) -> list[Path]:
         # Hidden files, and the lock files of an open workbook.
         hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         notes = path.stem.lower() in ("readme", "license")
-        if path.suffix.lower() in TABLE_SUFFIXES and not hidden and not notes and path.is_file():
+        if path.suffix.lower() in tables.SUFFIXES and not hidden and not notes and path.is_file():
             files.append(path)
             check_limit("files", len(files))
     if not files:
@@ -143,33 +150,54 @@ def _folder_files(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _read_item(item: Path | pd.DataFrame) -> list[tuple[Grid, Origin]]:
+def _read_item(
+    item: Path | pd.DataFrame, stated: Mapping[str, str], unnamed: str | None
+) -> list[tuple[Grid, Origin]]:
     """Read every table of a file that holds prices."""
     found, failures = [], []
-    for table in tables.open_tables(item, ROLES):
+    for table in tables.open_tables(item):
         try:
-            layout = find_layout(table)
-            grid = read_bars(table, layout, symbol_in_file_name(table.title))
+            layout = find_layout(table.head, stated)
+            found.append((read_bars(table, layout), layout, table.sheet))
         except NoPrices as failure:
             failures.append(failure)
-            continue
-        origin = _origin(tables.source_name(item), layout)
-        with np.errstate(all="ignore"):
-            prefer_adjusted(grid)
-        found.append((grid, origin))
+        except InputError as error:
+            raise InputError(f"sheet {table.sheet!r}: {error}" if table.sheet else error) from error
     if not found:
         raise failures[0] if failures else NoPrices("it is empty")
-    return found
+    for grid, layout, sheet in found:
+        prefer_adjusted(grid)
+        apply_factors(grid)
+        if layout.kind == "one symbol":
+            symbol = stated.get("name") or _lone_symbol(
+                item, sheet if len(found) > 1 else "", unnamed
+            )
+            grid.symbols = [checked_symbol(symbol)]
+    return [(grid, _origin(tables.source_name(item), layout)) for grid, layout, _ in found]
+
+
+def _lone_symbol(item: Path | pd.DataFrame, sheet: str, unnamed: str | None) -> str:
+    if isinstance(item, pd.DataFrame):
+        return "UNNAMED"
+    title = sheet or (Path(item.stem) if item.suffix.lower() == ".gz" else item).stem
+    if symbol := symbol_in_file_name(title) or unnamed:
+        return symbol
+    raise InputError(
+        f"the name {title!r} does not show which symbol this is: rename it after the symbol, or "
+        "give --columns name=SYMBOL"
+    )
 
 
 def _origin(source: str, layout: Layout) -> Origin:
     columns = {"date": layout.names[layout.date]}
     if layout.symbol is not None:
         columns["symbol"] = layout.names[layout.symbol]
-    for field, found in layout.fields.items():
-        columns[field] = "one a symbol" if layout.kind == "wide" else layout.names[found[0][0]]
+    for position, field, symbol in layout.columns:
+        columns[field] = "one a symbol" if symbol else layout.names[position]
     if "adj_close" in columns:
         adjustment = "adjusted close"
+    elif columns.keys() & FACTORS:
+        adjustment = "from factors"
     elif columns.keys() & {"split", "dividend"}:
         adjustment = "from splits and dividends"
     else:
@@ -177,20 +205,18 @@ def _origin(source: str, layout: Layout) -> Origin:
     return Origin(source=source, layout=layout.kind, columns=columns, adjustment=adjustment)
 
 
-def _prices_grid(prices: Prices) -> Grid:
+def _read_prices(prices: Prices) -> tuple[Grid, Origin]:
     days = prices.close.index.to_numpy().astype("M8[D]")
     fields = {field: getattr(prices, field).to_numpy(float, copy=True) for field in BAR}
-    return Grid(days, [checked_symbol(symbol) for symbol in prices.close.columns], fields)
+    grid = Grid(days, [checked_symbol(symbol) for symbol in prices.close.columns], fields)
+    return grid, Origin(source="prices", layout="wide", columns={}, adjustment="as given")
 
 
 def _check_whole(grid: Grid, names: str) -> None:
-    for field in ("close", "open"):
-        values = grid.values(field)
-        values[(values == 0) | np.isinf(values)] = np.nan  # An absurd adjustment overflowed.
     if np.isnan(grid.values("close")).all():
         raise InputError(f"{names}: no close is a positive number")
     steps = np.diff(grid.days).astype(int)
-    if len(steps) >= 12 and np.quantile(steps, 0.1) > 4:
+    if len(steps) >= 12 and np.mean(steps > 4) > 0.9:
         raise InputError(
             f"{names}: the bars are {np.median(steps):.0f} days apart: download daily bars"
         )

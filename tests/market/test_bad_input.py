@@ -99,7 +99,7 @@ def test_absurd_values():
     survives(
         pd.DataFrame({"date": ["2024-01-10", "2024-01-11"], "close": [1e-320, 11]}), [load_prices]
     )
-    with pytest.raises(InputError, match="out of range"):
+    with pytest.raises(InputError, match="not within 1900"):
         load_prices(pd.DataFrame({"date": np.array([10**13], "M8[s]"), "close": 1.0}))
 
 

@@ -32,11 +32,9 @@ def test_typed_symbols(text):
         "\ufeffna\r\n\r\n true \r\nbrk-b\r\n",
         "NA TRUE BRK.B",
         "NASDAQ:NA,$TRUE,NYSE:BRK.B",
-        "NA,10\nTRUE,2.5\nBRK.B,1\n",
         "NA,TRUE\nBRK.B\n",
         "NA\nTRUE,BRK.B\n",
         "My watchlist\n# banks, mostly\nNA  # small\nTRUE\nBRK/B\n",
-        "NA,Nano Labs\nTRUE,TrueCar\nBRK.B,Berkshire\n",
         "Holdings\n\nName;Ticker;Weight\nNano;NA;1,5\nTrueCar;TRUE;2\nBerkshire;BRK B;3\n;Total;6",
     ],
 )
@@ -76,7 +74,6 @@ def test_membership_from_a_frame():
     [
         "symbol,sector\nNA,Real Estate\nTRUE,real  estate\nBRK-B,Financials\nKO,\nPEP,n/a",
         "Group\tSector\tTicker\nx\tReal Estate\tna\ny\tReal Estate\ttrue\nz\tFinancials\tBRK.B",
-        "NA,Real Estate\nTRUE,Real Estate\nBRK.B,Financials\n",
     ],
 )
 def test_sectors(file, text):

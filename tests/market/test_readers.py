@@ -12,7 +12,6 @@ from pandas.testing import assert_frame_equal
 
 from bot.core.errors import InputError
 from bot.core.symbols import normal_symbol
-from bot.market import tables
 from bot.market.readers import load_prices
 from bot.market.symbols import symbol_in_file_name
 from bot.market.synthetic import synthetic_market
@@ -129,7 +128,9 @@ def test_a_bar_keeps_its_exchanges_date(exchange, hour, shown_in):
 
 def test_the_way_out_of_ambiguous_dates_works(load):
     rows = "\n01/02/2024,1\n02/02/2024,2\n"
-    with pytest.raises(InputError, match=r"'01/02/2024' is ambiguous.*'Date \(DD/MM/YYYY\)'"):
+    with pytest.raises(
+        InputError, match=r"'01/02/2024' in row 2 is ambiguous.*'Date \(DD/MM/YYYY\)'"
+    ):
         load("Date,Close" + rows)
     assert days(load("Date (DD/MM/YYYY),Close" + rows)) == ["2024-02-01", "2024-02-02"]
     assert days(load("Date (MM/DD/YYYY),KO" + rows)) == ["2024-01-02", "2024-02-02"]
@@ -220,10 +221,10 @@ REFUSED = {
     "date,close\n13/01/2024,1\n01/14/2024,2": "different orders",
     "date,close\n24/01/11,1\n24/01/12,2": "ambiguous",
     "date,close\n0024-01-16,1": "not within 1900",
-    "date,close\n2024-01-16,about 5": r"'about 5' is not a number \(column 'close', KO on 2024",
+    "date,close\n2024-01-16,about 5": "row 2: 'about 5' in column 'close' is not a number",
     "date;close\n2024-01-16;1,234": "ambiguous",
     "date;close\n2024-01-16;1,5\n2024-01-17;1.5": "decimal marks",
-    "date,close\n2024-01-16,1,234.5": "has 3 cells",
+    "date,close\n2024-01-16,1,234.5": "row 2 has more cells than the 2",
     "date,close,volume\n2024-01-16,15,9\n2024-01-17,1": "cut short",
     'date,close,note\n2024-01-16,1,"oops\n2024-01-17,2,\n': "quote is never closed",
     "date,close\n2024-01-16,0": "no close is a positive number",
@@ -306,7 +307,7 @@ def test_workbooks(tmp_path):
 
 
 def test_a_file_read_in_many_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "CHUNK", 500)
+    monkeypatch.setattr("bot.market.text.CHUNK", 500)
     text = long_frame().assign(note="one\ntwo\nthree").to_csv()
     (tmp_path / "bars.csv.gz").write_bytes(gzip.compress(text.encode()))
     assert_same(load_prices(tmp_path / "bars.csv.gz"), PRICES)
