@@ -43,20 +43,20 @@ def read_bars(table: Table, layout: Layout) -> Grid:
     if cells.rows.empty:
         raise NoPrices("no row has a date and a price")
     if not table.typed and (last := cells.columns[max(numeric)]).null_count:
-        raise InputError(f"row {cells.rows[np.argmax(last.is_null())]} is cut short")
+        raise InputError(f"row {cells.rows[np.asarray(last.is_null())][0]} is cut short")
 
     numbers = _numbers(cells, layout)
     if layout.kind == "wide":
         symbols = sorted({column.symbol for column in numbers})
     grid = Grid(np.unique(days[dated]), symbols)
-    bars = grid.cells(
-        grid.days.searchsorted(days).astype(np.int32).take(stamp_of_row), symbol_of_row
-    )
+    bars = (grid.days.searchsorted(days) * len(symbols))[stamp_of_row]  # as flat positions
+    bars += symbol_of_row
     if layout.time is not None:
         _check_daily(cells, bars, cells.distinct(layout.time).codes)
     if len(grid.days) < dated.sum():
         _check_daily(cells, bars, stamp_of_row)
     cells.columns.clear()  # A large file's memory goes to its grid.
+    del stamp_of_row, symbol_of_row
     _fill(grid, numbers, bars)
     if "conflict" in grid.faults:
         day, column = np.argwhere(grid.faults["conflict"])[0]
@@ -132,7 +132,7 @@ def _symbols(cells: Cells, layout: Layout) -> tuple[list[str], Positions]:
                 "given keep_default_na=False)"
             )
     symbols, positions = np.unique(["", *spelled(column, skip=("", *TOTALS))], return_inverse=True)
-    return symbols[1:].tolist(), (positions[1:] - 1).astype(np.int32).take(column.codes)
+    return symbols[1:].tolist(), (positions[1:] - 1).astype(np.int32)[column.codes]
 
 
 def _numbers(cells: Cells, layout: Layout) -> dict[Column, Numbers]:
@@ -174,8 +174,9 @@ def _fill(grid: Grid, numbers: dict[Column, Numbers], bars: Positions) -> None:
         if columns[0].symbol:
             cells = np.concatenate([bars + offset[column.symbol] for column in columns])
             values = np.concatenate([values, *map(numbers.pop, columns[1:])])
+        pa.default_memory_pool().release_unused()
         impossible = values <= 0 if field in PRICE_FIELDS else values < 0
-        if field in PRICE_FIELDS:
+        if field in PRICE_FIELDS and impossible.any():
             grid.flag("non_positive", cells[impossible])
         impossible |= np.isinf(values)
         grid.put(field, cells, np.where(impossible, np.nan, values) if impossible.any() else values)

@@ -36,7 +36,7 @@ def parse_days(column: Distinct, name: str) -> Days:
     if pa.types.is_timestamp(column.values.type) and not column.values.type.tz:
         return np.asarray(column.values).astype("M8[D]")
     texts = pc.utf8_upper(as_text(column.values))
-    days = np.full(len(texts), np.datetime64("NaT", "D"))
+    days: Days = np.full(len(texts), np.datetime64("NaT", "D"))
     if (numeric := matches(texts, r"^\d{1,19}(\.\d*)?$")).any():
         days[numeric] = _numbered_days(texts.filter(numeric).cast(pa.float64()).to_numpy())
     timed = matches(texts, ":").any()
@@ -57,8 +57,8 @@ def parse_days(column: Distinct, name: str) -> Days:
         and (moved := matches(texts, _ZONE) & ~matches(texts, _MIDNIGHT) & ~np.isnat(days)).any()
     ):
         clocks = np.asarray(replace(texts.filter(moved), f"^.*?{_CLOCK}", r"1970-01-01 \1"))
-        utc = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce")
-        days[moved] = _exchange_days(utc + (days[moved] - np.datetime64("1970-01-01")))
+        utc = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce", cache=False)
+        days[moved] = _exchange_days(days[moved] + (utc.to_numpy("M8[s]") - np.datetime64(0, "s")))
     return days
 
 
@@ -119,17 +119,18 @@ def _numbered_days(numbers: NDArray[np.float64]) -> Days:
         days[fits] = _parse(tuple(map(str, numbers[fits].astype(int).tolist())), "%Y%m%d")
     for seconds in (numbers, numbers / 1e3, numbers / 1e6, numbers / 1e9):
         if (fits := (seconds >= 1e8) & (seconds < 5e9)).any():
-            days[fits] = _exchange_days(pd.DatetimeIndex(seconds[fits].astype("M8[s]"), tz="UTC"))
+            days[fits] = _exchange_days(seconds[fits].astype("M8[s]"))
     return days
 
 
-def _exchange_days(utc: pd.DatetimeIndex) -> Days:
+def _exchange_days(utc: NDArray[np.datetime64]) -> Days:
     """Date each bar as its exchange did, from the moment at which it is stamped."""
-    utc = utc.where((utc.year > 1800) & (utc.year < 2262))
-    days: Days = utc.tz_convert(NEW_YORK).tz_localize(None).to_numpy().astype("M8[D]")
-    clocks, weekdays = utc.hour * 60 + utc.minute, pd.DatetimeIndex(days).day_of_week
+    utc = np.minimum(np.maximum(utc, np.datetime64("1800")), np.datetime64("2262"))
+    new_york = pd.DatetimeIndex(utc, tz="UTC").tz_convert(NEW_YORK).tz_localize(None)
+    clocks, weekdays = (utc - utc.astype("M8[D]")).astype(int), new_york.day_of_week.to_numpy()
     # A day that starts in Greenwich or east of it starts on the day before in New York,
     # where its week seems to run from Sunday to Thursday.
-    eastern = np.setdiff1d(clocks[weekdays == SUNDAY], clocks[weekdays == FRIDAY])
+    eastern = set(clocks[weekdays == SUNDAY]) - set(clocks[weekdays == FRIDAY])
+    days: Days = new_york.to_numpy().astype("M8[D]")
     days[np.isin(clocks, [0, *eastern])] += np.timedelta64(1, "D")
     return days

@@ -33,10 +33,6 @@ class Grid:
     def shape(self) -> tuple[int, int]:
         return len(self.days), len(self.symbols)
 
-    def cells(self, rows: Positions, columns: Positions) -> Positions:
-        """Flat positions. The limit on a grid's size lets them fit 32 bits."""
-        return np.ravel(rows.astype(np.int32) * np.int32(len(self.symbols)) + columns)
-
     def values(self, name: str) -> Floats:
         """A field, all NaN until something is put there."""
         if name not in self.fields:
@@ -79,7 +75,7 @@ def merge(grids: Sequence[Grid]) -> Grid:
     column_of = {symbol: i for i, symbol in enumerate(merged.symbols)}
     for grid in grids:
         columns = np.array([column_of[symbol] for symbol in grid.symbols])
-        cells = merged.cells(np.searchsorted(days, grid.days)[:, None], columns)
+        cells = np.ravel(days.searchsorted(grid.days)[:, None] * len(merged.symbols) + columns)
         for name, values in grid.fields.items():
             merged.put(name, cells, values.reshape(-1))
         for kind, flags in grid.faults.items():

@@ -16,9 +16,9 @@ CLOSES = ("adj_close", "close")
 _BAR_ROLES = ("symbol", "permno", "high", *FIELDS)
 # The raw bars of Alpaca and Polygon. In capitals, all of these letters are stocks.
 _LETTERS = {"t": "date", "o": "open", "h": "high", "c": "close", "v": "volume"}
-# In capitals, these words are symbols too.
+# Row numbers and a spreadsheet's side columns. In capitals, the last five are symbols.
 _NO_SYMBOL = re.compile(
-    r"(?i:|#|level_\d|unnamed: ?\d+.*|column\d+)|[Ii]ndex|Total|Average|Weekday|Day|Week|Month|Year"
+    r"(?i:|#|level_\d|unnamed: ?\d+.*|column\d+|average|weekday|month)|[Ii]ndex|Total|Day|Week|Year"
 )
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|(?i:\d[- ]?[a-z]{3,9}[-, ]*\d\d|^[a-z]{3,9} \d+,? \d\d)")
 _PRICE = re.compile(r"\W?\d+[.,]\d+")
@@ -134,6 +134,7 @@ def _is_wide(names: Row, date_name: str, named: bool) -> bool:
     roles = set(map(role_of, words))
     if not all(map(looks_like_us_ticker, words)):
         return False
+    # Names that can only be stocks. Beside a close, they count if they are in its letter case.
     tickers = [n for n in names if looks_like_us_ticker(n) and not role_of(n)]
     if "close" not in roles:
         return not roles >= {"open", "high"} or len(tickers) > len(words)
@@ -143,9 +144,10 @@ def _is_wide(names: Row, date_name: str, named: bool) -> bool:
     ]
     if named or close in ("close", "Close") or not tickers:
         return False
-    if len(tickers) > 1 and (close == "LAST" or (close == "PRICE" and not date_name.isupper())):
+    capitals = close == "LAST" or (close == "PRICE" and not date_name.isupper())
+    if capitals and len(tickers) >= max(2, len(words)):
         return True
-    if close.upper() == "LAST" or len(tickers) > len(words):
+    if close.lower() == "last" or close == "PRICE" or len(tickers) > len(words):
         raise InputError(
             f"{close!r} could be the close or, like {tickers[0]!r}, a symbol: give "
             f"--columns close={close} or --columns layout=wide"

@@ -30,8 +30,9 @@ from bot.market.tables import SUFFIXES, Row, Table, as_path, open_tables, readin
 
 FilePath = str | os.PathLike[str]
 _NO_DATE = (*BLANKS, "nat", "#n/a", "present", "current", "now", "today", "active", "ongoing")
-# A comment, or a note with a label, as `File Creation Time: ...` ends Nasdaq's lists.
-_NOTE = r"(?i)^(#|([a-z]+ )+[a-z]+: |(source|note|updated|created|date)s?: )"
+_COMMENT = r"^(#|```)"
+# What may stand under a list: a label with a time, as under Nasdaq's, or under a table any note.
+_STAMP, _NOTE = re.compile(r"[A-Za-z ]+: .*\d"), re.compile(r".*(: |\S \S+ \S)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ def read_symbols(source: FilePath) -> list[str]:
     with reading(path):
         tables = _tables(path)
         if found := _headed(tables, ["symbol"]):
-            return _once_each(filter(None, spelled(found.cells.distinct(0), skip=BLANKS)))
+            return _once_each(_symbols(found.cells.keep(matches(found.cells.columns[0], r"\w"))))
         return _once_each(_unheaded_symbols(tables[0]))
 
 
@@ -135,6 +136,8 @@ def _symbols(cells: Cells) -> list[str]:
     """The symbol of each row."""
     symbols = spelled(column := cells.distinct(0))
     _once_each(symbols)
+    for i in (i for i, symbol in enumerate(symbols) if " " in symbol):
+        raise InputError(f"row {column.row(i)}: {symbols[i]!r} is not a symbol")
     return [symbols[code] for code in column.codes.tolist()]
 
 
@@ -160,7 +163,13 @@ def _cells(table: Table, positions: list[int], header: int) -> Cells:
     columns = [as_text(column) for column in cells.columns.values()]
     keep = np.any([matches(column, ".") for column in columns], axis=0)
     skip = [*TOTALS, table.head[header][positions[0]]] if header >= 0 else TOTALS
-    keep &= ~np.asarray(pc.is_in(columns[0], pa.array(skip))) & ~matches(columns[0], _NOTE)
+    keep &= ~np.asarray(pc.is_in(columns[0], pa.array(skip))) & ~matches(columns[0], _COMMENT)
+    for i in np.flatnonzero(keep)[::-1]:
+        text, *rest = (column[i].as_py() for column in columns)
+        is_note = _STAMP.match(text) or (header >= 0 and not any(rest) and _NOTE.match(text))
+        if not is_note or looks_like_ticker(text):
+            break
+        keep[i] = False
     return Cells(dict(enumerate(columns)), cells.rows).keep(keep)
 
 

@@ -80,7 +80,7 @@ def _plain(column: pa.ChunkedArray) -> Numbers | None:
         blank = pc.is_in(column, pa.array(["", "null", "NA", "N/A", "#N/A"], column.type))
         column = pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        if not pa.types.is_floating(column.type):
+        if not pa.types.is_floating(column.type) and column.type != pa.int64():
             column[:20].cast(pa.float64(), safe=False)  # A cast that fails still tries every cell.
             column = column.cast(pa.float64(), safe=False)
         return np.asarray(column.to_numpy())

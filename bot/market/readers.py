@@ -52,7 +52,7 @@ class Reading:
         prices = Prices(*frames)
         # A row of blanks, as on a holiday, is no trading day.
         close, opens = self.grid.values("close"), self.grid.values("open")
-        traded = ~np.isnan(close).all(axis=1)
+        traded = np.asarray(~np.isnan(close).all(axis=1))
         traded[~traded] = ~np.isnan(opens[~traded]).all(axis=1)
         if traded.all():
             return prices

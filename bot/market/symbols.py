@@ -15,8 +15,8 @@ _US_TICKER = re.compile(r"[A-Z]{1,5}(\.[A-Z]{1,2})?")
 # What browsers, file managers and vendors put around the symbol in a file's name, in order.
 _WRAPPINGS = (
     r"^copy of |( ?\(\d+\)|[ _-]+copy( \d+)?|[ ._-]\d\d?)+$",
-    r"^[a-z]+_(dly_)?(?=.+, ?\d*[a-z]?(_\w+)?$)|, ?\d*[a-z]?(_\w+)?$",  # NYSE_KO, 1D
-    r"^(nyse(arca|american)?|nasdaq|amex|arca|bats|cboe|otc|xnys|xnas|wiki|eod)[ _:-]+",
+    r"^[a-z]+_(dly_)?(?=.+, ?\d*[dwm]?(_\w+)?$)|, ?\d*[dwm]?(_\w+)?$",  # NYSE_KO, 1D
+    r"^(nyse(arca|american)?|nasdaq|amex|arca|bats|otc|xnys|xnas|wiki|eod|daily)[ _:-]+",
     r"(_us_d|[ _-]\d+ ?(d|days?|y))$",
 )
 _COMMON_WORD = re.compile(
@@ -47,10 +47,12 @@ def spelled(column: Distinct, skip: Collection[str] = ()) -> list[str]:
 
 def symbol_in_file_name(stem: str) -> str | None:
     """KO for `ko.us`, `KO(1)`, `NYSE_KO, 1D` or `daily_KO`. None unless just one word fits."""
+    if re.fullmatch(r"[A-Z]{1,5}|\d{5}", stem):  # Five digits are a PERMNO.
+        return stem
     for wrapping in _WRAPPINGS:
         stem = re.sub(wrapping, "", stem, flags=re.IGNORECASE)
     common = _COMMON_WORD.fullmatch(stem) and len(stem) > 3 and not stem.isupper()
-    if (looks_like_ticker(stem) and not common) or re.fullmatch(r"\d{4,6}", stem):
+    if looks_like_ticker(stem) and "_" not in stem and not common:
         return normal_symbol(stem)
     words = re.findall(r"(?i)[a-z]{1,5}[-_][a-c](?![a-z0-9])|[^\s_,-]+", stem)
     telling = [word for word in words if not _COMMON_WORD.fullmatch(word)]

@@ -31,6 +31,7 @@ def test_typed_symbols(text):
         "NA\nTRUE\nBRK.B",
         "\ufeffna\r\n\r\n true \r\nbrk-b\r\n",
         "NA TRUE BRK.B",
+        "symbol\nNA\nTRUE\nNYSE: BRK B",
         "NASDAQ:NA,$TRUE,NYSE:BRK.B",
         "NA,TRUE\nBRK.B\n",
         "NA\nTRUE,BRK.B\n",
@@ -62,6 +63,27 @@ def test_membership_is_point_in_time(file, text):
         assert membership.on(day) == {"BRK.B"}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Symbol|Security Name|ETF\n{}|Nano, Inc.|N\n{}|TrueCar, Inc.|N\n{}|B; new|N\n{}||",
+        "ACT Symbol|Name|CQS Symbol|NASDAQ Symbol\n{}|a|X|X\n{}|b|Y|Y\n{}|c|Z|Z\n{}||",
+        "Nasdaq Traded|Symbol|Security Name\nY|{}|a\nY|{}|b\nY|{}|c\n{}|||||",
+        "Symbol\n{}\n{}\n{}\n{}\nSource: Nasdaq\nAll rights are reserved.",
+        "{}\n{}\n{}\n{}",
+    ],
+)
+def test_a_footer_is_no_symbol(file, text):
+    assert read_symbols(file(text.format(*SYMBOLS, "File Creation Time: 0116202421:31"))) == SYMBOLS
+
+
+@pytest.mark.parametrize(
+    "text", ["KO\nNAME\nTOTAL", "KO,NAME,TOTAL", "ticker\nKO\nNAME\nTOTAL", "CODE\nKO\nNAME\nTOTAL"]
+)
+def test_tickers_that_look_like_column_words(file, text):
+    assert read_symbols(file(text)) == ["KO", "NAME", "TOTAL"]
+
+
 def test_membership_from_a_frame():
     start, end = pd.to_datetime(["2020-01-02"] * 2), pd.to_datetime(["2020-02-03", None])
     membership = read_membership(pd.DataFrame({"symbol": ["A", "B"], "start": start, "end": end}))
@@ -91,13 +113,21 @@ def test_benchmark(file):
     [
         (read_symbols, "\n", "empty"),
         (read_symbols, "symbol\n", "no symbols"),
-        (read_symbols, "KO\nand some more!\n", "not a symbol"),
+        (read_symbols, "KO\nand some more!\n", "row 2: .* not a symbol"),
+        (read_symbols, "KO,Coca Cola\nPEP,PepsiCo", "row 1: .* head the symbols"),
+        (read_symbols, "symbol\nKO\nCoca Cola\nPEP", "row 3: .* not a symbol"),
         (read_membership, "symbol,start_date\nKO,2020-01-02", "needs the columns"),
-        (read_membership, "symbol,start,end\nKO,2020-01-02,2019-01-02", "before it joins"),
-        (read_membership, "symbol,start,end\nKO,2020-01-02,soon", "'soon' is not a date"),
+        (
+            read_membership,
+            "symbol,start,end\nKO,2020-01-02,2019-01-02",
+            "row 2: .* before it joins",
+        ),
+        (read_membership, "symbol,start,end\nKO,2020-01-02,soon", "row 2: 'soon' is not a date"),
         (read_membership, "symbol,start,end\nKO,01/02/2020,", "ambiguous"),
         (read_sectors, "symbol,price\nKO,5", "need the columns"),
-        (read_sectors, "symbol,sector\nKO,Drinks\nko,Food", "two sectors"),
+        (read_sectors, "symbol,sector\nKO,Drinks\nko,Food", "row 3: KO is in two sectors"),
+        (read_sectors, "KO,Drinks\nPEP,Drinks", "named in a header"),
+        (read_membership, "date,symbol\n2020-01-02,KO\n,PEP", "row 3 has symbols but no date"),
         (read_benchmark, "date,KO,PEP\n2024-01-16,1,2", "one symbol"),
     ],
 )
