@@ -33,9 +33,12 @@ _WEEKDAY_OR_ORDINAL = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(\d)(ST|ND|RD|TH)
 
 def parse_days(column: Distinct, name: str) -> Days:
     """The trading day of each value, or NaT. All are read in one order of day and month."""
-    if pa.types.is_timestamp(column.values.type) and not column.values.type.tz:
-        return np.asarray(column.values).astype("M8[D]")
-    texts = pc.utf8_upper(as_text(column.values))
+    values = column.values
+    if pa.types.is_timestamp(values.type) and not values.type.tz:
+        return np.asarray(values).astype("M8[D]")
+    if pa.types.is_floating(values.type):
+        return _numbered_days(np.asarray(values, float))
+    texts = pc.utf8_upper(as_text(values))
     days: Days = np.full(len(texts), np.datetime64("NaT", "D"))
     if (numeric := matches(texts, r"^\d{1,19}(\.\d*)?$")).any():
         days[numeric] = _numbered_days(texts.filter(numeric).cast(pa.float64()).to_numpy())

@@ -13,6 +13,7 @@ from bot.core.errors import InputError
 from bot.market.cells import Flags, as_text, matches, replace
 
 BLANKS = ("", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "n.a.", "nan", "null", "none")
+_NO_VALUE = (*BLANKS, "inf", "-inf", "infinity", "<na>")
 _ORNAMENTS = r"[\s$€£¥₹'\x{2019}\x00]|usd|^#[a-z].*"  # The last is an error such as #DIV/0!.
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9}
 
@@ -44,7 +45,7 @@ def parse_numbers(
             numbers[field] = found
             continue
         valid = matches(text, _WITH_COMMA if decimal_comma else _WITH_POINT)
-        words[field] = ~valid & ~np.asarray(pc.is_in(text, pa.array([*BLANKS, "inf", "-inf"])))
+        words[field] = ~valid & ~np.asarray(pc.is_in(text, pa.array(_NO_VALUE)))
         text = pc.replace_substring(text.filter(valid), "." if decimal_comma else ",", "")
         text = pc.replace_substring(text, ",", ".") if decimal_comma else text
         found = np.array(pc.ascii_rtrim(text, "".join(_SCALES)).cast(pa.float64()))

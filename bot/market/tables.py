@@ -149,6 +149,7 @@ def _parquet_table(path: Path) -> Table:
         check_limit("cells in a table", metadata.num_rows * len(positions))
         wanted = [names[i] for i in positions]
         repetitive = [name for name in wanted if role_of(name) in ("symbol", "date")]
+        repetitive = [name for name in repetitive if not schema.field(name).type.num_fields]
         with pq.ParquetFile(path, read_dictionary=repetitive, pre_buffer=False) as file:
             table = file.read(wanted, use_threads=False)  # Threads would each keep their memory.
         table.validate(full=True)
@@ -171,9 +172,8 @@ def _frame_table(frame: pd.DataFrame) -> Table:
             values = values.astype("string")
         return pa.table({"values": values})["values"]
 
-    head = _typed_names(
-        [str(name or "") for name in names], [dtype.kind == "M" for dtype in dtypes]
-    )
+    head = ["" if name is None else str(name) for name in names]
+    head = _typed_names(head, [dtype.kind == "M" for dtype in dtypes])
     if len(labels) == 2 and "" in head[:2] and "date" in map(role_of, head[:2]):
         head[head.index("")] = "symbol"
     return Table([head], lambda positions, _: [column(i) for i in positions], typed=True)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from bot.core.errors import InputError
+from bot.market.columns import role_of
 from bot.market.limits import LIMITS, check_limit
 
 HEAD_ROWS = 50
@@ -26,8 +27,7 @@ def text_batches(path: Path) -> Iterator[pa.Table]:
         raise InputError("not UTF-8 text: save it as 'CSV UTF-8'")
     lines = [re.sub(r'"[^"]*"', "", line) for line in first.split("\n", HEAD_ROWS)[:HEAD_ROWS]]
     lines = [line for line in lines if re.search(r"[\t|;,]", line)] or [""]
-    # Commas come last, as they also stand in names and numbers.
-    mark = next((m for m in "\t|;" if 2 * sum(m in line for line in lines) >= len(lines)), ",")
+    mark = _separator(lines)
     width = sorted(line.count(mark) + 1 for line in lines)[len(lines) // 2]
     for text in chain([first], chunks):
         if '"' in text:  # Arrow sees a quote only at the very start of a cell.
@@ -39,6 +39,17 @@ def text_batches(path: Path) -> Iterator[pa.Table]:
             # It has swallowed the empty row that was added above.
             raise InputError(f"row {rows + 1}: a quote is never closed")
         yield batch[:-1]
+
+
+def _separator(lines: list[str]) -> str:
+    """That of a header with two known names, or else the one that half of the lines have."""
+    for line in lines:
+        cells = [] if re.search(r"\d\d", line[:200]) else re.split(r"[\t|;,]", line[:200])
+        if sum(bool(role_of(cell)) for cell in cells) > 1:
+            lines = [line]
+            break
+    # Commas come last, as they also stand in names and numbers.
+    return next((m for m in "\t|;" if 2 * sum(m in line for line in lines) >= len(lines)), ",")
 
 
 def _parse(text: str, mark: str, width: int) -> pa.Table:

@@ -77,6 +77,8 @@ SAVED = {
     "reversed": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "trailing separator": CLEAN.replace("0\n", "0,\n"),
     "title": "sep=,\nPrices; by me,,\nExported,2024-02-01\n\n" + CLEAN,
+    "titles with commas": "Prices, daily\nBy me, today\n" * 4 + EUROPEAN,
+    "notes with bars": each_line(lambda line: line + (",note" if "date" in line else ",a|b;c")),
     "fence": f"```csv\n{CLEAN}```",
     "markdown": each_line(lambda line: f"| {line.replace(',', ' | ')} |"),
     "units": CLEAN.replace("volume\n", "volume\n,,USD,USD,shares\n"),
@@ -113,6 +115,7 @@ def test_date_spellings(load, spelling):
 @pytest.mark.parametrize("number", ["45302", "45302.0", "1704949200", "1704949200000"])
 def test_dates_as_numbers(load, number):
     assert days(load(f"Date,Close\n{number},1\n")) == DAYS[:1]
+    assert days(load_prices(pd.DataFrame({"Date": [float(number)], "Close": 1}))) == DAYS[:1]
 
 
 @pytest.mark.parametrize("shown_in", ["UTC", "America/Los_Angeles", "Asia/Tokyo"])
