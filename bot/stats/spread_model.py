@@ -83,12 +83,17 @@ class Smoothed(NamedTuple):
 
 
 def fit_spreads(
-    array: ArrayLike, iterations: int = 150, start: Sequence[ArrayLike] | None = None
+    array: ArrayLike,
+    iterations: int = 150,
+    start: Sequence[ArrayLike] | None = None,
+    *,
+    path: bool = False,
 ) -> SpreadFit:
     """Fit each row of `array` (series x days) with `iterations` steps of EM.
 
     `start` is the first guess (A, B, C, D) in the series' units, each a number or one a series.
-    A spread reverts to A / (1 - B) if 0 < B < 1.
+    A spread reverts to A / (1 - B) if 0 < B < 1. With `path`, the fields `state`, `prediction` and
+    `innovation_deviation` are series x days: the filter's run under the whole window's fit.
 
         fit = fit_spreads(np.log(close[["KO", "XOM"]].values / close[["PEP", "CVX"]].values).T)
     """
@@ -107,7 +112,23 @@ def fit_spreads(
     results = np.empty((len(SpreadFit._fields), count))
     chunk = WIDTH * math.ceil(STEPS_PER_CHUNK / (days * (iterations + 10)))
     in_chunks(partial(_fit, series, int(iterations), guess, results), count, chunk)
-    return SpreadFit(*results)
+    fit = SpreadFit(*results)
+    return _with_path(series, fit) if path else fit
+
+
+def _with_path(series: Floats, fit: SpreadFit) -> SpreadFit:
+    """The Kalman filter, which the fit itself does without."""
+    states, predictions, variances = np.empty((3, *series.shape))
+    series = np.where(np.isnan(fit.B)[:, None], np.nan, series)
+    mean, variance = series.mean(axis=1), series.var(axis=1)
+    for day, observed in enumerate(series.T):
+        predictions[:, day], variances[:, day] = mean, variance + fit.D**2
+        gain = variance / variances[:, day]
+        states[:, day] = mean + gain * (observed - mean)
+        mean, variance = fit.A + fit.B * states[:, day], fit.B**2 * gain * fit.D**2 + fit.C**2
+    return fit._replace(
+        state=states, prediction=predictions, innovation_deviation=np.sqrt(variances)
+    )
 
 
 def _first_guess(start: Sequence[ArrayLike], count: int) -> Floats:

@@ -74,6 +74,18 @@ def test_likelihood_and_last_day_are_those_of_statsmodels_filter():
         np.testing.assert_allclose(fit[4:], expected, rtol=1e-9)
 
 
+def test_the_path_is_that_of_statsmodels_filter():
+    spreads = np.vstack([simulate(3, 60) * 0.02 + 3, np.ones(60)])
+    fit, last = bot.fit_spreads(spreads, path=True), bot.fit_spreads(spreads)
+    for row, y in enumerate(spreads[:-1]):
+        kalman = statsmodels_filter(y)(*np.array(fit[:4])[:, row])
+        deviations = np.sqrt(kalman.forecasts_error_cov[0, 0])
+        expected = kalman.filtered_state[0], kalman.forecasts[0], deviations
+        np.testing.assert_allclose(np.array(fit[5:])[:, row], expected, rtol=1e-9)
+    np.testing.assert_allclose(np.array(fit[5:])[:, :, -1], last[5:], rtol=1e-9)
+    assert np.isnan(np.array(fit[5:])[:, -1]).all()
+
+
 def test_recovers_elliotts_example():
     y = simulate(1, 20_000)
     fits = [bot.fit_spreads(y, iterations, START) for iterations in (0, 1, 2, 5, 20, 100, 600)]
