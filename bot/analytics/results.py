@@ -16,6 +16,7 @@ from bot.analytics.tables import equity_table, orders_hash, orders_table, trades
 from bot.core.decision import Choice
 from bot.core.money import dollars
 from bot.core.record import Record, plain
+from bot.core.words import counted
 from bot.stats import performance
 from bot.stats.arrays import Floats
 from bot.store import queries
@@ -180,8 +181,8 @@ class Results:
             named = suspects.sort_values("pnl", key=abs, ascending=False).head(SUSPECTS_NAMED)
             names = zip(named["pair"], named["entry_date"], named["pnl"], strict=True)
             notes.append(
-                f"{len(suspects)} trade(s), worth {suspects['pnl'].sum():+,.0f} USD, rest on a "
-                "one-day price jump that may be false; the largest: "
+                f"a one-day price jump that may be false is behind {counted(len(suspects), 'trade')}, "
+                f"worth {suspects['pnl'].sum():+z,.0f} USD; the largest: "
                 + ", ".join(f"{pair} from {day.date()} ({pnl:+,.0f})" for pair, day, pnl in names)
             )
         return notes

@@ -3,6 +3,7 @@
 import sys
 import threading
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -21,13 +22,14 @@ SERVED_TICK_SECONDS = 0.04  # slow enough to watch: about a minute in all
 
 def run(*, settings: "Settings", state: Path) -> None:
     """Trade the Alpaca paper account until stopped."""
-    from bot.brokers.alpaca.context import alpaca_context, source
+    from bot.brokers.alpaca.context import alpaca_context, connect, source
     from bot.brokers.alpaca.keys import read_keys
     from bot.engine.startup import refuse_other_mode
     from bot.service.alerts import alert_jobs
     from bot.service.daemon import Daemon
     from bot.service.dashboard import serving
     from bot.service.logs import make_logger
+    from bot.service.quotes import LOOK_SECONDS, refresh_quotes
     from bot.store.store import DATABASE, own
     from bot.strategy.strategy import Strategy
 
@@ -43,8 +45,11 @@ def run(*, settings: "Settings", state: Path) -> None:
         if settings.dashboard.enabled:
             stack.enter_context(serving(state, settings.dashboard, make_logger()))
         context = alpaca_context(settings, store, state, make_logger())
-        alerts = alert_jobs(state, settings.alerts, context.log)
-        Daemon(context, state, "paper", source(settings), companions=alerts).run()
+        jobs = alert_jobs(state, settings.alerts, context.log)
+        if settings.dashboard.enabled:
+            market = connect(settings, state, context.clock).market
+            jobs = [*jobs, (partial(refresh_quotes, state, market, context.clock), LOOK_SECONDS)]
+        Daemon(context, state, "paper", source(settings), companions=jobs).run()
 
 
 def demo(

@@ -7,7 +7,12 @@ from bot.core.session import NEW_YORK
 
 
 def number(value: float | None, pattern: str) -> str:
-    return "n/a" if value is None or math.isnan(value) else format(value, pattern)
+    """What rounds to zero has no minus sign."""
+    if value is None or math.isnan(value):
+        return "n/a"
+    if isinstance(value, float) and "z" not in pattern:
+        pattern = f"+z{pattern[1:]}" if pattern.startswith("+") else f"z{pattern}"
+    return format(value, pattern)
 
 
 def usd(value: float | None, pattern: str = ",.0f") -> str:

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
-from flask import Flask, Response, abort, request, send_file
+from flask import Flask, Response, abort, redirect, request, send_file
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST
 from structlog.typing import FilteringBoundLogger
@@ -26,8 +27,8 @@ from bot.core.session import as_date
 from bot.service.access import Access
 from bot.service.health import read_health
 from bot.service.metrics import metrics
+from bot.service.quotes import read_quotes
 from bot.store.queries import revision, snapshot
-from bot.store.store import Store
 from bot.views.web import live
 from bot.views.web.pages import ASSETS, asset_path
 
@@ -44,7 +45,7 @@ HEADERS = {
     "X-Frame-Options": "DENY",
 }
 # Pages that change only when the results do
-KEPT_PAGES: dict[str, Callable[[Store], str]] = {
+KEPT_PAGES: dict[str, Callable[..., str]] = {
     "results": live.results_page,
     "selection": live.selection_page,
     "settings": live.settings_page,
@@ -78,28 +79,41 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
         return response
 
     @app.get("/")
-    def now() -> str:
+    def now() -> ResponseReturnValue:
         with snapshot(folder) as store:
-            return live.now_page(store, read_health(folder))
+            return _tagged(live.now_page(store, read_health(folder), read_quotes(folder)))
+
+    @app.get("/light")
+    def light() -> dict[str, str]:
+        with snapshot(folder) as store:
+            return live.light(store, read_health(folder))
 
     @app.get(f"/<any({', '.join(KEPT_PAGES)}):name>")
-    def kept_page(name: str) -> str:
+    def kept_page(name: str) -> ResponseReturnValue:
+        day = as_date(request.args.get("date") or None) if name == "selection" else None
         with snapshot(folder) as store:
             if store.journal.is_new():
                 return live.message_page("Nothing yet", "The bot has not finished its first start.")
-            current = revision(store)
-            if name not in kept or kept[name][0] != current:
-                kept[name] = (current, KEPT_PAGES[name](store))
-        return kept[name][1]
+            current, asked = revision(store), (day,) if day else ()
+            if (page := kept.get(name)) is None or page[0] != (current, day):
+                page = kept[name] = ((current, day), KEPT_PAGES[name](store, *asked))
+        return _tagged(page[1])
 
     @app.get("/pair")
     def pair() -> ResponseReturnValue:
+        day = as_date(request.args.get("date") or None)
         with snapshot(folder) as store:
-            try:
-                day = as_date(request.args.get("date") or None)
-                return live.pair_page(store, request.args.get("name", ""), day)
-            except InputError as error:
-                return live.message_page("Nothing to explain", str(error)), 400
+            return _tagged(live.pair_page(store, request.args.get("name", ""), day))
+
+    @app.get("/trade")
+    def trade() -> ResponseReturnValue:
+        with snapshot(folder) as store:
+            return _tagged(live.trade_page(store, request.args.get("id", ""), read_quotes(folder)))
+
+    @app.get(f"/<any(pair, trade, {', '.join(KEPT_PAGES)}):name>/")
+    def without_slash(name: str) -> ResponseReturnValue:
+        query = urlencode(request.args)
+        return redirect(f"../{name}?{query}".rstrip("?"))
 
     @app.get("/static/<name>")
     def asset(name: str) -> Response:
@@ -123,12 +137,25 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
 
     @app.errorhandler(Exception)
     def failed(error: Exception) -> ResponseReturnValue:
+        # Links are relative, so that the pages also work under a proxy's prefix.
+        where = {"root": "../" * (request.path.count("/") - 1), "typed": request.args.get("name")}
+        if isinstance(error, InputError):
+            return live.message_page("Nothing to show", str(error), **where), 400
         if isinstance(error, HTTPException):
-            return live.message_page(error.name, error.description or ""), error.code or 500
+            return live.message_page(
+                error.name, error.description or "", **where
+            ), error.code or 500
         log.error("a dashboard page failed", page=request.path, exc_info=error)
-        return live.message_page("This page failed", "The log has the cause."), 500
+        return live.message_page("This page failed", "The log has the cause.", **where), 500
 
     return app
+
+
+def _tagged(page: str) -> ResponseReturnValue:
+    """A browser that has this very page is told so, and is spared it."""
+    response = Response(page)
+    response.add_etag()
+    return response.make_conditional(request)
 
 
 class Dashboard:

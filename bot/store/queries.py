@@ -1,6 +1,7 @@
 """Questions that only analytics and the views ask. None of them changes anything."""
 
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -12,22 +13,30 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.money import Money
+from bot.core.money import Money, dollars
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import Event, Job, Run
-from bot.store.packing import CODE, NUMBER
+from bot.store.packing import CODE, NUMBER, decode
 from bot.store.store import Store, visit
 
 
 class TradeMark(Record, frozen=True):
     """What a chart shows of a trade."""
 
+    id: int
     entered: date
     side: int
     exited: date | None
     exit_reason: Reason | None
     pnl: Money
+
+
+class Grouping(Record, frozen=True):
+    """The clusters of a `Screening`, which are quick to read without the rest."""
+
+    symbols: list[str]
+    clusters: list[int]
 
 
 @contextmanager
@@ -42,7 +51,49 @@ def snapshot(folder: Path) -> Iterator[Store]:
 def revision(store: Store) -> tuple[object, ...]:
     """Changes whenever the results do: a close, a reset and a trade each leave an event."""
     sql = "SELECT (SELECT max(id) FROM events), (SELECT max(id) FROM trades), prefix FROM bot_state"
-    return tuple(store.db.execute(sql).fetchone() or ())
+    outlook = store.db.value("SELECT outlook FROM outlook") or b""  # it may hold the coming reset
+    return *(store.db.execute(sql).fetchone() or ()), zlib.crc32(outlook)
+
+
+def sessions(store: Store) -> list[date]:
+    """Every session whose close a morning has read: those booked, and the one before them."""
+    anchor = "json_extract(pairs, '$[0].anchor')"
+    first = store.db.value(f"SELECT {anchor} FROM resets ORDER BY day LIMIT 1")
+    booked = [day for (day,) in store.db.execute("SELECT day FROM days")]
+    return sorted(map(date.fromisoformat, {*booked, first} - {None}))
+
+
+def first_and_last_close(store: Store) -> tuple[str | None, str | None]:
+    first, last = store.db.execute("SELECT min(day), max(day) FROM days").fetchone()
+    return first, last
+
+
+def groupings(store: Store) -> Iterator[tuple[str, Grouping]]:
+    """By the day of their reset, newest first."""
+    for day, packed in store.db.execute("SELECT day, screening FROM screenings ORDER BY day DESC"):
+        yield day, decode(zlib.decompress(packed), Grouping)
+
+
+def latest_clusters(store: Store) -> dict[str, int]:
+    """Of the stocks that the last reset put in one."""
+    _, found = next(groupings(store), ("", Grouping([], [])))
+    return {s: label for s, label in zip(found.symbols, found.clusters, strict=True) if label >= 0}
+
+
+def fills_by_lot(
+    store: Store, trade_ids: Sequence[int]
+) -> dict[tuple[int, str], list[tuple[int, float]]]:
+    """By trade and symbol: the shares bought and those sold, at their mean prices, as they came."""
+    rows = store.db.execute(
+        "SELECT trade_id, symbol, sum(shares), sum(cash) FROM fills"
+        " WHERE trade_id IN (SELECT value FROM json_each(?)) AND shares AND cash"
+        " GROUP BY trade_id, symbol, shares > 0 ORDER BY min(rowid)",
+        json.dumps(trade_ids),
+    )
+    found: dict[tuple[int, str], list[tuple[int, float]]] = {}
+    for trade_id, symbol, shares, cash in rows:
+        found.setdefault((trade_id, symbol), []).append((shares, dollars(-cash) / shares))
+    return found
 
 
 def equity_and_pnl(store: Store) -> list[tuple[Money, Money]]:

@@ -1,5 +1,6 @@
 """The tables and lines that the terminal and the pages both show, as text in cells."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -7,8 +8,8 @@ from typing import NamedTuple
 from bot.analytics.explain import Explanation, PairTrade
 from bot.analytics.plan import Plan
 from bot.analytics.status import OpenTrade, Status, Unstarted
-from bot.analytics.steps import Absence, Step
-from bot.core.decision import Choice
+from bot.analytics.steps import Absence, Step, describe
+from bot.core.decision import Choice, Decision
 from bot.core.reasons import Reason
 from bot.core.records import Event
 from bot.core.trade import Stage
@@ -31,6 +32,7 @@ class TextTable(NamedTuple):
     rows: Sequence[Sequence[object]]
     empty: str = "None."
     ends_in_prose: bool = False  # on a page, the last column then gets the room
+    trades: Sequence[int] = ()  # on a page, each row then leads to its trade
 
 
 def right(*headings: str) -> list[Right]:
@@ -41,8 +43,8 @@ def pair_cell(name: str) -> Cell:
     return Cell(name, is_pair=True)
 
 
-def gain_cell(amount: float) -> Cell:
-    return Cell(usd(amount, "+,.0f"), round(amount))
+def gain_cell(amount: float, decimals: int = 0) -> Cell:
+    return Cell(usd(amount, f"+,.{decimals}f"), round(amount, decimals))
 
 
 def label(reason: str | None) -> str:
@@ -84,10 +86,11 @@ def open_trades(status: Status) -> TextTable:
     columns = ["Pair", *right("P&L", "z", "Age", "To exit", "To stop", "To loss stop")]
     columns += ["Long", "Next"]
     rows = [row(trade) for trade in status.open_trades]
-    return TextTable("Open trades", columns, rows, "No trade is open.")
+    ids = [trade.id for trade in status.open_trades]
+    return TextTable("Open trades", columns, rows, "No trade is open.", trades=ids)
 
 
-def watched(status: Status, most: int) -> TextTable:
+def watched(status: Status, most: int = sys.maxsize) -> TextTable:
     pairs = status.watched
     rows = [
         (pair_cell(d.pair), number(d.z, "+.2f"), d.choice, label(d.reason)) for d in pairs[:most]
@@ -131,6 +134,19 @@ def selection_line(explanation: Explanation) -> str | None:
     return f"{head} {fate}" + (f" ({found.evidence})." if found.evidence else ".")
 
 
+def evidence(step: Step) -> str:
+    """Without an exit's P&L at the close before, which would pass for the trade's own."""
+    if (decision := step.decision) is None or decision.choice is not Choice.EXIT:
+        return step.evidence
+    return describe(decision.replace(pnl=None)).evidence
+
+
+def grounds(decision: Decision) -> str:
+    """Why a trade was opened or closed."""
+    numbers = describe(decision.replace(pnl=None)).evidence
+    return decision.reason.words + (f" ({numbers})" if numbers else "")
+
+
 def model_line(step: Step) -> str | None:
     if (d := step.decision) is None or d.close_y is None:
         return None
@@ -143,8 +159,8 @@ def model_line(step: Step) -> str | None:
 
 def pair_trades(explanation: Explanation) -> TextTable:
     def ending(trade: PairTrade) -> str:
-        evidence = f": {trade.exit.evidence}" if trade.exit else ""
-        return trade.exit_reason.words + evidence if trade.exit_reason else "still open"
+        numbers = f": {evidence(trade.exit)}" if trade.exit else ""
+        return trade.exit_reason.words + numbers if trade.exit_reason else "still open"
 
     rows = [
         (
@@ -155,7 +171,8 @@ def pair_trades(explanation: Explanation) -> TextTable:
     ]
     columns = ["Entered", "Long", *right("z"), "Left", *right("P&L"), "Why it ended"]
     empty = f"It had not been traded by {explanation.date}."
-    return TextTable("Trades", columns, rows, empty, ends_in_prose=True)
+    ids = [trade.id for trade in reversed(explanation.trades)]
+    return TextTable("Trades", columns, rows, empty, ends_in_prose=True, trades=ids)
 
 
 def mornings(explanation: Explanation) -> TextTable:
@@ -170,4 +187,4 @@ def events(found: Iterable[Event], title: str) -> TextTable:
     rows = [
         (event.day, Cell(event.message, -1 if event.level == "warning" else 0)) for event in found
     ]
-    return TextTable(title, ["Day", "What happened"], rows, "Nothing has happened yet.")
+    return TextTable(title, ["Day", "What happened"], rows, "Nothing has happened yet.", True)

@@ -1,5 +1,8 @@
 """What produced a run's results: its sources, its assumptions and its settings."""
 
+import re
+import shlex
+from importlib.metadata import version
 from typing import Any
 
 from bot.core.config import public_values
@@ -39,13 +42,52 @@ def assumptions(state: BotState) -> list[str]:
 
 def settings_rows(state: BotState) -> list[tuple[str, str, bool]]:
     """(name, value, whether it differs from the default)"""
-    defaults = public_values(Settings())
-    unused = _HOUSEKEEPING if state.mode == "paper" else (*_HOUSEKEEPING, "alpaca.")
+    changes = _changes(state)
     return [
-        (name, _as_typed(value), value != defaults.get(name))
-        for name, value in state.settings.items()
-        if not name.startswith(unused)
+        (name, _off(name) if value is None else _as_typed(value), name in changes)
+        for name, value in _in_use(state).items()
     ]
+
+
+def origin(
+    state: BotState, days: tuple[str | None, str | None], orders_hash: str | None
+) -> dict[str, str]:
+    """What it takes to get these results again, and to know that they are the same."""
+    words = ["run" if state.mode == "paper" else state.mode]
+    if state.mode == "replay":
+        prices, universe, benchmark = map(state.source.get, ("prices", "universe", "benchmark"))
+        words += _files(prices) or ["PRICES"]
+        words += [word for name in _files(universe) for word in ("--membership", name)]
+        words += [word for name in _files(benchmark) for word in ("--benchmark", name)]
+        words += ["--start", days[0], "--end", days[1]] if days[0] and days[1] else []
+    for name, value in _changes(state).items():
+        words += ["--set", f"{name}={_as_typed(value).replace(', ', ',')}"]
+    found = {"command": shlex.join(["pairsbot", *words]), "version": version("pairsbot")}
+    return found | ({"orders hash": orders_hash} if orders_hash else {})
+
+
+def _files(source: str | None) -> list[str]:
+    """None where a source is described in words, and not by its files' names."""
+    names = (source or "").split(", ")
+    return names if all(re.search(r"^\S+$|\.\w+$", name) for name in names) else []
+
+
+def _in_use(state: BotState) -> dict[str, Any]:
+    unused = _HOUSEKEEPING if state.mode == "paper" else (*_HOUSEKEEPING, "alpaca.")
+    return {name: value for name, value in state.settings.items() if not name.startswith(unused)}
+
+
+def _changes(state: BotState) -> dict[str, Any]:
+    defaults = public_values(Settings())
+    return {name: value for name, value in _in_use(state).items() if value != defaults.get(name)}
+
+
+def _off(name: str) -> str:
+    """Where off means something other than none of it, the setting's description says what."""
+    section, _, key = name.partition(".")
+    field = getattr(type(getattr(Settings(), section, None)), "model_fields", {}).get(key)
+    meaning = field.description.partition("Off: ")[2].rstrip(".") if field else ""
+    return meaning or "off"
 
 
 def _as_typed(value: Any) -> str:

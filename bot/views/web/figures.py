@@ -1,13 +1,14 @@
 """The charts of a run's results and of its resets. None where there is nothing to draw."""
 
 import calendar
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bot.analytics.extremes import Year
 from bot.analytics.results import Results
 from bot.core.money import dollars
 from bot.core.pair import Reset, Screening
@@ -32,15 +33,16 @@ from bot.views.web.charts import (
 )
 
 BETA_DAYS = 126
-BETA_POINTS = 400
+BETA_POINTS = 900
 PAIRS_AT_EACH_END = 7
+LARGEST_POSITIONS = 14
 Z_STEP, Z_LIMIT = 0.25, 6.0
 CLUSTER_COLOURS = (
     *("#3d74e0", "#e08f1f", "#1fa37a", "#d9534f", "#8e63ce"),
     *("#1fa8c9", "#d65ba8", "#8a9a2b", "#a9713f", "#5c6bc0"),
 )
-_DOLLARS = {"tickformat": "$,.0f", "hoverformat": "$,.0f"}
-_PERCENT = {"tickformat": ".1~%", "hoverformat": ".2%"}
+DOLLARS = {"tickformat": "$,.0f", "hoverformat": "$,.0f"}
+PERCENT = {"tickformat": ".1~%", "hoverformat": ".2%"}
 
 
 def recent_equity(days: list[Day]) -> Figure | None:
@@ -48,39 +50,64 @@ def recent_equity(days: list[Day]) -> Figure | None:
         return None
     dates = [str(day.day) for day in days]
     equity = line("Equity", dates, [round(dollars(day.equity)) for day in days], width=2)
-    return _over_time(equity, yaxis=_DOLLARS, height=220)
+    return _over_time(equity, yaxis=DOLLARS, height=220)
 
 
-def curves(results: Results, most_points: int) -> dict[str, Figure | None]:
-    """The charts with a point a day. Beyond `most_points`, days are left out evenly."""
+def curves(results: Results) -> dict[str, Figure | None]:
+    """The charts with a point a day."""
     equity = results.equity
     if len(equity) < 2:
         return dict.fromkeys(("equity", "profit", "drawdown", "exposure"))
-    drawdowns = performance.drawdowns(results.growth)[1:]
-    extremes = [drawdowns.argmin(), results.growth[1:].argmax()]
-    rows = np.union1d(_evenly(0, len(equity), most_points), extremes)
-    shown, capital = equity.iloc[rows], results.figures.start_equity
-    days, pnl = shown["date"], shown["pnl"]
-
-    growth = [line("pairsbot", days, (capital * results.growth[1:][rows]).round(), width=2)]
+    days, pnl, capital = equity["date"], equity["pnl"], results.figures.start_equity
+    growth = [line("Equity", days, (capital * results.growth[1:]).round(), width=2)]
     if (market := results.benchmark_growth) is not None:
-        growth.insert(0, line("Benchmark", days, (capital * market[1:][rows]).round(), MUTED, 1.2))
-    fall = line("Drawdown", days, drawdowns[rows], LOSS, 1, fill="tozeroy", fillcolor="--loss-wash")
-    long, short = (shown[side] / shown["equity"] for side in ("long_value", "short_value"))
+        growth.insert(0, line("Benchmark", days, (capital * market[1:]).round(), MUTED, 1.2))
+    falls = performance.drawdowns(results.growth)[1:]
+    fall = line("Drawdown", days, falls, LOSS, 1, fill="tozeroy", fillcolor="--loss-wash")
+    long, short = (equity[side] / equity["equity"] for side in ("long_value", "short_value"))
     return {
-        "equity": _over_time(*growth, yaxis=_DOLLARS, height=320),
-        "profit": _over_time(
-            line("Before costs", days, (pnl + shown["cost"] + shown["borrow"]).round(), MUTED, 1.2),
+        "equity": linked(*growth, rebase="scale", yaxis=DOLLARS, height=320),
+        "profit": linked(
+            line(
+                "Before costs", days, (pnl + equity["cost"] + equity["borrow"]).round(), MUTED, 1.2
+            ),
             line("After costs", days, pnl.round()),
-            yaxis=_DOLLARS,
+            rebase="shift",
+            yaxis=DOLLARS,
         ),
-        "drawdown": _over_time(fall, yaxis=_PERCENT),
-        "exposure": _over_time(
+        "drawdown": linked(fall, yaxis=PERCENT),
+        "exposure": linked(
             line("Long", days, long, ACCENT, 1, fill="tozeroy", fillcolor="--accent-wash"),
             line("Short", days, -short, SECOND, 1, fill="tozeroy", fillcolor="--second-wash"),
-            yaxis=_PERCENT,
+            yaxis=PERCENT,
         ),
     }
+
+
+def yearly_returns(years: Sequence[Year]) -> Figure | None:
+    if not years:
+        return None
+    names = [str(one.year) for one in years]
+    market = np.array([one.benchmark_return for one in years], float)
+    return figure(
+        bars("After costs", names, [one.net_return for one in years]),
+        bars("Benchmark", names, market, MUTED),
+        xaxis={"type": "category", "fixedrange": True},
+        yaxis={**PERCENT, "fixedrange": True},
+        hovermode="x unified",
+        height=min(max(240, 60 + 33 * len(years)), 420),
+    )
+
+
+def net_dollars(amounts: Mapping[str, float]) -> Figure | None:
+    """The largest, from the longest to the shortest."""
+    if not amounts:
+        return None
+    largest = sorted(amounts, key=lambda name: -abs(amounts[name]))[:LARGEST_POSITIONS]
+    names = sorted(largest, key=lambda name: -amounts[name])
+    nets = [amounts[name] for name in names]
+    colours = [ACCENT if net > 0 else SECOND for net in nets]
+    return _dollar_bars(names, nets, colours, height=300)
 
 
 def rolling_beta(results: Results) -> Figure | None:
@@ -91,7 +118,7 @@ def rolling_beta(results: Results) -> Figure | None:
     windows = (slice(end + 1 - BETA_DAYS, end + 1) for end in ends)
     betas = [performance.beta(own[window], market[window]) for window in windows]
     days = results.equity["date"].iloc[ends]
-    return _over_time(line("Beta", days, betas), yaxis={"hoverformat": ".3f"})
+    return linked(line("Beta", days, betas), yaxis={"hoverformat": ".3f"})
 
 
 def monthly_returns(results: Results) -> Figure | None:
@@ -176,12 +203,17 @@ def cluster_map(reset: Reset, screening: Screening) -> Figure | None:
     lone, grouped = labels < 0, labels >= 0
     colours = [CLUSTER_COLOURS[n % len(CLUSTER_COLOURS)] for n in labels[grouped]]
     names = [f"{s}, cluster {n}" for s, n in zip(symbols[grouped], labels[grouped], strict=True)]
+    numbers = np.unique(labels[grouped])
+    middles = ([axis[labels == n].mean() for n in numbers] for axis in (x, y))
+    tags = points("", next(middles), next(middles), text=[*map(str, numbers)], hoverinfo="skip")
     faint = {"size": 5, "opacity": 0.45}
+    ink = min(0.8, 30 / max(len(ends), 1)) + 0.05  # a thousand lines would hide the stocks
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False}
     return figure(
         points("", x[lone], y[lone], MUTED, marker=faint, text=[*symbols[lone]], hoverinfo="text"),
         points("", x[grouped], y[grouped], colours, text=names, hoverinfo="text"),
-        line("", next(links), next(links), "--ink", 1.2, hoverinfo="skip"),
+        line("", next(links), next(links), "--ink", 1, hoverinfo="skip", opacity=ink),
+        tags | {"mode": "text", "textposition": "top right", "textfont": {"color": "--ink"}},
         xaxis=bare,
         yaxis=bare,
         showlegend=False,
@@ -199,23 +231,39 @@ def _over_time(*traces: Figure, **layout: object) -> Figure:
     return figure(*traces, xaxis=dates, hovermode="x unified", **layout)
 
 
+def linked(*traces: Figure, rebase: str | None = None, **layout: object) -> Figure:
+    """A chart that follows the page's range of dates.
+
+    Within a range, `rebase` starts the lines together: it may "scale" them to the last one's
+    level, or "shift" them to zero.
+    """
+    return _over_time(*traces, meta={"linked": True, "rebase": rebase}, **layout)
+
+
 def _ranking(table: pd.DataFrame) -> Figure | None:
     if table.empty:
         return None
+    names = [f"{name} ({count:,})" for name, count in table["trades"].items()]
+    colours = [GAIN if pnl > 0 else LOSS for pnl in table["pnl"]]
+    return _dollar_bars(names, table["pnl"].tolist(), colours, height=340)
+
+
+def _dollar_bars(names: list[str], amounts: list[float], colours: list[str], height: int) -> Figure:
     ranking = bars(
-        "P&L",
-        table["pnl"],
-        [f"{name} ({count:,})" for name, count in table["trades"].items()],
-        [GAIN if pnl > 0 else LOSS for pnl in table["pnl"]],
+        "Dollars",
+        amounts,
+        names,
+        colours,
         orientation="h",
-        hovertext=[usd(pnl, "+,.0f") for pnl in table["pnl"]],
+        hovertext=[usd(amount, "+,.0f") for amount in amounts],
         hoverinfo="text",
-        width=min(0.7, len(table) / 12),
+        width=min(0.7, len(names) / 12),
     )
     axis = {"tickformat": "$,.3~s", "showgrid": True, "zeroline": True, "nticks": 6}
-    return _sideways(ranking, axis, height=340)
+    return _sideways(ranking, axis, height)
 
 
 def _sideways(trace: Figure, xaxis: Mapping[str, object], height: int) -> Figure:
     names = {"type": "category", "autorange": "reversed", "showgrid": False, "fixedrange": True}
+    names["dtick"] = 1  # every bar has its name
     return figure(trace, xaxis={**xaxis, "fixedrange": True}, yaxis=names, height=height)

@@ -1,8 +1,10 @@
 """HTML pages from `templates/`. Whatever a template is given is escaped."""
 
+import base64
 import math
+import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,11 +14,12 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from bot.core.words import counted, number, usd
+from bot.core.words import counted, number, usd, when
 from bot.views.tables import Cell, Right, TextTable
 
 STATIC = Path(__file__).parent / "static"
 ASSETS = frozenset({"plotly.min.js", *(path.name for path in STATIC.iterdir())})
+PACK_BEYOND = 60_000  # bytes
 
 
 def asset_path(name: str) -> Path:
@@ -36,31 +39,41 @@ def render_page(
     The page holds its styles and scripts and needs no network, unless it is `served`: then it
     links to them under `static/`.
     """
-    return (
-        _environment()
-        .get_template(template)
-        .render(served=served, has_charts=has_charts, **context)
-    )
+    defaults = {"served": served, "has_charts": has_charts, "state": None, "root": ""}
+    return _environment().get_template(template).render(defaults | context)
 
 
-def _head_and_body(table: TextTable, link: Callable[[str], Markup | None] | None) -> Markup:
-    """A template would take several times as long over a report's thousands of rows."""
-    kinds = [' class="right"' * isinstance(heading, Right) for heading in table.columns]
+def _columns(table: TextTable) -> dict[str, Any]:
+    """For `static/tables.js`."""
 
-    def shown(value: object) -> str:
-        if not isinstance(value, Cell):
-            return escape(value)
-        if value.is_pair and link and (linked := link(value.text)):
-            return linked
-        tone = "" if not value.tone else "gain" if value.tone > 0 else "loss"
-        return f'<span class="{tone}">{escape(value.text)}</span>'
+    def column(heading: str, values: Sequence[Any]) -> dict[str, Any]:
+        cells = [value for value in values if isinstance(value, Cell)]
+        tones = [(v.tone > 0) - (v.tone < 0) if isinstance(v, Cell) else 0 for v in values]
+        return {
+            "name": heading,
+            "right": isinstance(heading, Right),
+            "pairs": any(cell.is_pair for cell in cells),
+            "texts": [v.text if isinstance(v, Cell) else str(v) for v in values],
+            "tones": [*map(int, tones)] if any(tones) else None,
+        }
 
-    def row(tag: str, values: Sequence[object]) -> str:
-        cells = [f"<{tag}{kind}>{shown(v)}</{tag}>" for kind, v in zip(kinds, values, strict=True)]
-        return f"<tr>{''.join(cells)}</tr>"
+    columns = map(column, table.columns, zip(*table.rows, strict=True))
+    return {"title": table.title, "columns": list(columns), "trades": table.trades}
 
-    body = "\n".join(row("td", values) for values in table.rows)
-    return Markup(f"<thead>{row('th', table.columns)}</thead><tbody>{body}</tbody>")
+
+def _data(value: object) -> Markup:
+    """An element that holds JSON. Where there is much of it, it is compressed."""
+    text = msgspec.json.encode(value)
+    if len(text) < PACK_BEYOND:
+        escaped = text.decode().replace("<", "\\u003c")
+        return Markup(f'<script type="application/json">{escaped}</script>')
+    packed = base64.b64encode(zlib.compress(text, 4)).decode()
+    return Markup(f'<script type="application/zlib">{packed}</script>')
+
+
+def _prose(text: str) -> Markup:
+    """The bot's messages put commands in backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 @cache
@@ -72,14 +85,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {
-        "separators": (",", ":"),
-        "allow_nan": False,
-        "default": msgspec.to_builtins,
-    }
-    environment.filters.update(number=number, usd=usd, counted=counted)
-    environment.filters["digest"] = lambda text: zlib.crc32(text.encode())
-    environment.filters["head_and_body"] = _head_and_body
+    environment.filters.update(number=number, usd=usd, counted=counted, when=when)
+    environment.filters.update(columns=_columns, data=_data, prose=_prose)
+    # What tells a card from its neighbours, from one refresh to the next
+    environment.filters["key"] = lambda title: re.sub("[^a-z]+", "-", title.lower()).strip("-")
     environment.tests["nan"] = math.isnan
     environment.globals["asset"] = lambda name: asset_path(name).read_text(encoding="utf-8")
     return environment

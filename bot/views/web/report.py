@@ -3,20 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from markupsafe import Markup
-
 from bot.analytics.results import Results
 from bot.core.errors import InputError
 from bot.core.files import write_text
 from bot.core.pair import parse_pair
 from bot.store import queries
-from bot.views.web import sections
+from bot.views.web import sections, trades
 from bot.views.web.pages import render_page
 from bot.views.web.pair_charts import pack_pairs
 
 REPORT = "report.html"
-MOST_POINTS = 6300  # 25 years of days
-MOST_ROWS = 1500
 
 
 def report_path(out: Path, is_folder: bool = False) -> Path:
@@ -41,25 +37,23 @@ def write_report(results: Results, path: Path, pairs: Sequence[str] = ()) -> Non
 def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     store = results.store
     if store.journal.is_new():
-        return render_page("report.html", mode=None, has_charts=False)
+        return render_page("report.html", has_charts=False)
     asked = [parse_pair(pair) for pair in pairs]
     reset, pnl = store.plans.last_reset(), queries.pnl_by_pair(store)
     largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
     packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
-    link = Markup('<a href="#pairs" data-pair="{0}">{0}</a>')
-    links = {pair.name: link.format(pair.name) for pair in packed.pairs}
+    charted = {pair.name for pair in packed.pairs}
     for y, x in asked:
-        if f"{y}/{x}" not in links and not pack_pairs(store, [(y, x)]).pairs:
+        if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]).pairs:
             raise InputError(f"{y}/{x} was never watched; `pairsbot explain {y}/{x}` says why")
     return render_page(
         "report.html",
-        mode=store.journal.state().mode,
-        performance=sections.performance(results, MOST_POINTS),
-        trading=sections.trading(results, MOST_ROWS),
+        state=store.journal.state(),
+        performance=sections.performance(results),
+        trading=sections.trading(results),
         selection=sections.selection(store),
-        provenance=sections.provenance(store),
+        provenance=sections.provenance(store, results.figures.orders_hash),
         packed=packed,
-        link=links.get,
-        left_out=len(set(results.by_pair.index.tolist()) - links.keys()),
-        scripts=["pairs.js"],
+        accounts=trades.accounts(store, store.book.trades()),
+        left_out=len(set(results.by_pair.index.tolist()) - charted),
     )

@@ -1,100 +1,145 @@
 """What goes into each section of `templates/sections.html`, for the report and the dashboard."""
 
+from collections import defaultdict
+from datetime import date
 from typing import Any
 
-from bot.analytics.results import STILL_OPEN, Results
-from bot.core.words import number, usd
+from bot.analytics.extremes import Year, extremes
+from bot.analytics.results import Results
+from bot.core.decision import Choice
+from bot.core.pair import Reset, Screening
+from bot.core.words import number
 from bot.store import queries
 from bot.store.store import Store
-from bot.views.tables import TextTable, gain_cell, label, pair_cell, right
-from bot.views.web import figures
-from bot.views.web.assumptions import assumptions, settings_rows
-
-RESETS_SHOWN = 260
+from bot.views.tables import Cell, TextTable, label, pair_cell, right
+from bot.views.web import figures, trades
+from bot.views.web.assumptions import assumptions, origin, settings_rows
 
 
-def performance(results: Results, most_points: int) -> dict[str, Any]:
+def performance(results: Results) -> dict[str, Any]:
+    worst = extremes(results)
     return {
         "summary": results.figures,
-        **figures.curves(results, most_points),
+        "closed": len(results.finished),
+        "won": int((results.finished["pnl"] > 0).sum()),
+        "worst": worst,
+        "years": _years(worst.years),
+        "yearly": figures.yearly_returns(worst.years),
+        **figures.curves(results),
         "monthly": figures.monthly_returns(results),
         "beta": figures.rolling_beta(results),
         "beta_days": figures.BETA_DAYS,
     }
 
 
-def trading(results: Results, most_rows: int) -> dict[str, Any]:
-    pairs, trades = results.by_pair, results.trades
-    # Where not all fit, those that mattered most, either way.
-    largest = pairs.loc[pairs.index.isin(pairs["pnl"].abs().nlargest(most_rows).index)]
-    latest = trades.iloc[::-1].head(most_rows)
-    entered, left = (latest[end].dt.strftime("%Y-%m-%d") for end in ("entry_date", "exit_date"))
-    trade_columns = (
-        *(map(pair_cell, latest["pair"]), map(gain_cell, latest["pnl"]), entered, left.fillna("")),
-        *(latest["long"], map(usd, latest["long_value"])),
-        (number(z, "+.2f") for z in latest["entry_z"]),
-        map(label, latest["exit_reason"].fillna(STILL_OPEN)),
-    )
-    pair_columns = (
-        map(pair_cell, largest.index),
-        largest["trades"],
-        map(gain_cell, largest["pnl"]),
-    )
+def trading(results: Results) -> dict[str, Any]:
     return {
         "by_pair": figures.pnl_by_pair(results),
         "by_exit": figures.pnl_by_exit(results),
         "holding": figures.holding_times(results),
         "z_scores": figures.z_scores(results),
         "z_limit": figures.Z_LIMIT,
-        "pairs": TextTable(
-            _title("pairs", "largest", len(largest), len(pairs)),
-            ["Pair", *right("Trades", "P&L")],
-            list(zip(*pair_columns, strict=True)),
-            "No pair has been traded.",
-        ),
-        "trades": TextTable(
-            _title("trades", "latest", len(latest), len(trades)),
-            ["Pair", *right("P&L"), "Entered", "Left", "Long", *right("Leg", "Entry z", "Exit")],
-            list(zip(*trade_columns, strict=True)),
-            "There has been no trade.",
-        ),
+        "signals": _signals(results.store),
+        "pairs": trades.all_pairs(results),
+        "trades": trades.all_trades(results),
     }
 
 
-def selection(store: Store) -> dict[str, Any] | None:
-    """The reset in force, or None before the first."""
-    if (reset := store.plans.last_reset()) is None:
+def selection(store: Store, day: date | None = None) -> dict[str, Any] | None:
+    """The reset in force on `day`, or else the newest, which may be still to come."""
+    funnels, coming = queries.funnels(store), _coming_reset(store)
+    is_coming = coming is not None and (day is None or day >= coming.day)
+    first = min(funnels, default=date.min)
+    if (
+        reset := coming if is_coming else store.plans.reset_on(max(day or date.max, first))
+    ) is None:
         return None
-    screening = store.plans.screening(reset)
-    numbers = {c.key: (c.pvalue, c.hedge_ratio, c.correlation) for c in screening.candidates}
-    rows = [
-        (
-            pair_cell(pair.name),
-            *map(number, numbers.get(pair.key, (None,) * 3), (".4f", ".2f", ".2f")),
-            *(f"{pair.mean:.4f}", f"{pair.deviation:.4f}"),
-        )
-        for pair in reset.pairs
-    ]
-    columns = ["Pair", *right("p-value", "Hedge ratio", "Correlation", "Spread mean", "Deviation")]
-    recent = dict(list(queries.funnels(store).items())[-RESETS_SHOWN:])
+    screening = None if is_coming else store.plans.screening(reset)
     return {
         "day": reset.day,
+        "days": [
+            *([coming.day] if coming and coming.day not in funnels else []),
+            *reversed(funnels),
+        ],
+        "is_coming": is_coming,
         "funnel": figures.funnel(reset.funnel),
-        "map": figures.cluster_map(reset, screening),
-        "chosen": TextTable("Chosen pairs, best first", columns, rows, "No pair was chosen."),
-        "history": figures.pairs_chosen(recent),
+        "map": figures.cluster_map(reset, screening) if screening else None,
+        "chosen": _chosen(reset, screening),
+        "clusters": _clusters(store),
+        "history": figures.pairs_chosen(funnels),
     }
 
 
-def provenance(store: Store) -> dict[str, Any]:
+def provenance(store: Store, orders_hash: str | None = None) -> dict[str, Any]:
     state = store.journal.state()
     return {
         "source": state.source,
+        "origin": origin(state, queries.first_and_last_close(store), orders_hash),
         "assumptions": assumptions(state),
         "settings": settings_rows(state),
         "changes": [f"{e.day}: {e.message}" for e in store.journal.events_of("settings")],
     }
 
 
-def _title(noun: str, chosen_as: str, shown: int, count: int) -> str:
-    return f"All {noun}" if shown == count else f"The {shown:,} {chosen_as} of {count:,} {noun}"
+def _years(years: list[Year]) -> TextTable:
+    rows = [
+        (
+            *(one.year, Cell(number(one.net_return, "+.1%"), round(one.net_return, 3))),
+            *(number(one.benchmark_return, "+.1%"), number(one.sharpe, ".2f")),
+            *(number(one.max_drawdown, ".1%"), f"{one.trades:,}", one.days),
+        )
+        for one in years
+    ]
+    columns = ["Year", *right("Return", "Benchmark", "Sharpe", "Drawdown", "Trades", "Sessions")]
+    return TextTable("Years", columns, rows, "No session has closed yet.")
+
+
+def _signals(store: Store) -> TextTable:
+    opened = sum(store.plans.reason_counts(Choice.ENTER).values())
+    skipped = store.plans.reason_counts(Choice.SKIP)
+    wanted = opened + sum(skipped.values())
+    counts = [
+        ("wanted", wanted, "entries that a signal asked for, counted each morning"),
+        ("opened", opened, "became a trade"),
+        *((label(reason), count, f"skipped: {reason.words}") for reason, count in skipped.items()),
+    ]
+    rows = [(name, f"{n:,}", f"{n / wanted:.1%}", words) for name, n, words in counts if wanted]
+    columns = ["Outcome", *right("Entries", "Share"), "Meaning"]
+    return TextTable("Every signal", columns, rows, "No entry was wanted.", ends_in_prose=True)
+
+
+def _coming_reset(store: Store) -> Reset | None:
+    """The one that the next session's decisions rest on, if it is not recorded yet."""
+    outlook = store.plans.outlook()
+    reset = outlook.signals.reset if outlook and not outlook.is_executed else None
+    last = store.plans.last_reset()
+    return reset if reset and (last is None or reset.day > last.day) else None
+
+
+def _chosen(reset: Reset, screening: Screening | None) -> TextTable:
+    tested = screening.candidates if screening else []
+    numbers = {c.key: (c.pvalue, c.hedge_ratio, c.correlation) for c in tested}
+    rows = [
+        (
+            pair_cell(pair.name),
+            *map(number, numbers.get(pair.key, (None,) * 3), (".4f", ".2f", ".2f")),
+            *(number(pair.mean, ".4f"), number(pair.deviation, ".4f")),
+        )
+        for pair in reset.pairs
+    ]
+    columns = ["Pair", *right("p-value", "Hedge ratio", "Correlation", "Spread mean", "Deviation")]
+    return TextTable("Chosen pairs, best first", columns, rows, "No pair was chosen.")
+
+
+def _clusters(store: Store) -> TextTable:
+    rows = []
+    for day, grouping in queries.groupings(store):
+        members = defaultdict[int, list[str]](list)
+        for symbol, cluster in zip(grouping.symbols, grouping.clusters, strict=True):
+            members[cluster].append(symbol)
+        for cluster in sorted(members, key=lambda n: (n < 0, n)):
+            own = members[cluster]
+            rows.append((day, "none" if cluster < 0 else cluster, len(own), " ".join(own)))
+    columns = ["Reset", *right("Cluster", "Stocks"), "Members"]
+    empty = "No reset has been recorded yet."
+    return TextTable("Clusters at every reset", columns, rows, empty, ends_in_prose=True)

@@ -12,7 +12,6 @@ from bot.views.tables import TextTable, right
 from bot.views.web.charts import MUTED, Figure, bars, figure, heatmap, line
 from bot.views.web.pages import render_page
 
-TRIALS_SHOWN = 200
 HEAT_MAPS = 15  # every two of six settings
 
 
@@ -30,8 +29,8 @@ def sweep_report(findings: Findings) -> str:
         by_period=_by_period(findings),
         heat_maps={" and ".join(a): _heat_map(trials, *a) for a in islice(axes, HEAT_MAPS)},
         periods=periods(findings),
-        leaders=best_trials(findings, TRIALS_SHOWN),
-        failures=TextTable("Failed trials", columns, failed.head(TRIALS_SHOWN).to_numpy().tolist()),
+        leaders=best_trials(findings, len(trials)),
+        failures=TextTable("Failed trials", columns, failed.to_numpy().tolist()),
     )
 
 

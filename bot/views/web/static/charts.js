@@ -1,4 +1,4 @@
-// Draws the figures that bot/views/charts.py describes, in the page's own colours.
+// Draws the figures that bot/views/web/charts.py describes, in the page's own colours.
 "use strict";
 
 const AXIS = {
@@ -28,22 +28,80 @@ function prepared(value, key, theme) {
   return value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-function draw(element, figure) {
-  element.figure = figure;
-  // On a phone a drag must scroll the page, not zoom the chart.
-  const layout = { template: { layout: LOOK }, dragmode: IS_TOUCH ? false : "zoom", ...figure.layout };
+// The reader's zoom lasts for as long as `revision` stays the same.
+function draw(element, { data, layout }, revision = "kept") {
+  const whole = {
+    template: { layout: LOOK },
+    dragmode: IS_TOUCH ? false : "zoom", // on a phone a drag must scroll the page
+    uirevision: revision,
+    width: element.clientWidth,
+    ...layout,
+    height: element.clientHeight,
+  };
   const theme = getComputedStyle(document.documentElement);
-  const config = { displayModeBar: false, responsive: true };
-  return Plotly.react(element, prepared(figure.data, "", theme), prepared(layout, "", theme), config);
+  Plotly.react(element, prepared(data, "", theme), prepared(whole, "", theme), { displayModeBar: false, doubleClick: "autosize" });
 }
 
-function drawCharts(root) {
-  for (const source of root.querySelectorAll(".chart > script")) {
-    draw(source.parentElement, JSON.parse(source.textContent));
+const linkedCharts = () => widgetsIn(document).filter((element) => element.content.layout?.meta?.linked);
+
+// The days from `from` to `to`, and the close before them, from which the lines then start.
+function within({ data, layout }, from, to) {
+  const cut = data.map((trace) => {
+    const first = Math.max(trace.x.findLastIndex((day) => day < from), 0);
+    const end = trace.x.findLastIndex((day) => day <= to) + 1;
+    return { ...trace, x: trace.x.slice(first, end), y: trace.y.slice(first, end) };
+  });
+  const level = cut.at(-1).y[0];
+  const rebased = { scale: (y, start) => (y * level) / start, shift: (y, start) => y - start }[layout.meta.rebase];
+  if (rebased && from > data[0].x[0]) for (const trace of cut) trace.y = trace.y.map((y, _, all) => rebased(y, all[0]));
+  const days = linkedCharts()[0].content.data[0].x;
+  const range = [days.findLast((day) => day < from) ?? days[0], days.findLast((day) => day <= to) ?? days[0]];
+  return { data: cut, layout: { ...layout, xaxis: { ...layout.xaxis, range }, yaxis: { ...layout.yaxis, fixedrange: true } } };
+}
+
+function setRange(from, to) {
+  setAddress({ from, to });
+  showRange();
+}
+
+function showRange() {
+  for (const element of [...linkedCharts(), ...document.querySelectorAll("[data-widget=range]")]) show(element);
+}
+
+widgets.chart = (element, figure) => {
+  if (!figure.layout.meta?.linked) return draw(element, figure);
+  const [from, to] = [address().get("from") ?? "", address().get("to") ?? "9"];
+  draw(element, within(figure, from, to), from + to);
+  element.removeAllListeners("plotly_relayout");
+  element.on("plotly_relayout", (change) => {
+    const ends = [0, 1].map((end) => change[`xaxis.range[${end}]`]?.slice(0, 10));
+    if (ends[0] || change["xaxis.autorange"]) setRange(...ends);
+  });
+};
+
+// The buttons and lists that choose the linked charts' range.
+widgets.range = (element, { first, last }) => {
+  const [from, to] = ["from", "to"].map((end) => address().get(end) ?? "");
+  const [years, ...ends] = element.querySelectorAll("select, input");
+  for (const button of element.querySelectorAll("button")) {
+    const start = new Date(last);
+    start.setUTCMonth(start.getUTCMonth() - button.value);
+    const since = button.value ? start.toISOString().slice(0, 10) : "";
+    button.hidden = since !== "" && since <= first;
+    button.ariaPressed = from === since && !to;
+    button.onclick = () => setRange(since);
   }
-}
+  for (let year = parseInt(first) + years.length - 1; year <= parseInt(last); year++) years.add(new Option(year));
+  years.value = from.endsWith("-01-01") && to === `${parseInt(from)}-12-31` ? parseInt(from) : "";
+  years.onchange = () => (years.value ? setRange(`${years.value}-01-01`, `${years.value}-12-31`) : setRange());
+  ends.forEach((end, n) => {
+    if (end !== document.activeElement) end.value = [from || first, to || last][n];
+    end.onchange = () => ends[0].value < ends[1].value && setRange(ends[0].value, ends[1].value);
+  });
+};
 
-drawCharts(document);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
-  for (const chart of document.querySelectorAll(".chart")) if (chart.figure) draw(chart, chart.figure);
+ready.then(() => {
+  let width = innerWidth;
+  addEventListener("resize", () => width !== (width = innerWidth) && showAll());
+  addEventListener("hashchange", showRange);
 });

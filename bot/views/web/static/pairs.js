@@ -4,15 +4,14 @@
 const MISSING = 0xffff;
 const DOLLAR = 1e6;
 const LONGEST_CLOSURE = 10; // days; after a longer gap the pair was not being watched
-const chosen = {}; // the reader's choices, which outlast a refresh of the dashboard
 
-const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer;
+const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", signDisplay: "exceptZero" });
 const isoDate = (day) => new Date(day * 864e5).toISOString().slice(0, 10);
 
 // The pair's readings, cut into the stretches in which it was watched or held.
 function stretchesOf(pair, series) {
-  const scales = new Float32Array(bytes(pair.scales));
-  const steps = new Uint16Array(bytes(pair.steps));
+  const scales = new Float32Array(bytes(pair.scales).buffer);
+  const steps = new Uint16Array(bytes(pair.steps).buffer);
   const length = steps.length / series.length;
   const stretches = [];
   for (let row = 0, before = -Infinity; row < length; row++) {
@@ -41,7 +40,10 @@ function inDeviations(readings) {
   });
 }
 
-function pairFigures(pair, stretch) {
+// A morning reads the close before it, which may be days before.
+const isWithin = (stretch, morning) => morning > stretch[0].date && Date.parse(morning) / 864e5 <= stretch.at(-1).day + LONGEST_CLOSURE;
+
+function pairFigures(pair, stretch, chosenTrade) {
   const onlyZ = hasOnlyZ(stretch);
   const readings = onlyZ ? inDeviations(stretch) : stretch;
   const x = readings.map((reading) => reading.date);
@@ -49,21 +51,26 @@ function pairFigures(pair, stretch) {
     ({ name, x, y: readings.map(value), mode: "lines", line: { color, width }, ...more });
   const edge = (sign) => (r) => ([r.centre, r.width, r.threshold].includes(null) ? null : r.centre + sign * r.width * r.threshold);
   const overTime = { xaxis: { type: "date", hoverformat: "%Y-%m-%d" }, hovermode: "x unified" };
+  if (chosenTrade) {
+    const closeBefore = (day) => x.findLast((date) => !day || date < day);
+    const span = { x0: closeBefore(chosenTrade.entered), x1: closeBefore(chosenTrade.exited), yref: "paper", y0: 0, y1: 1 };
+    overTime.shapes = [{ type: "rect", layer: "below", line: { width: 0 }, fillcolor: "--second-wash", ...span }];
+  }
 
   const marks = (name, symbol, color, trades, day, text) => {
-    const within = trades.filter((trade) => day(trade) >= x[0] && day(trade) <= x.at(-1));
-    const at = (trade) => readings.findLast((reading) => reading.date <= day(trade)).spread;
+    const marked = trades.filter((trade) => isWithin(readings, day(trade)));
+    const read = marked.map((trade) => readings.findLast((reading) => reading.date < day(trade)));
     const marker = { symbol, color, size: 12, line: { color: "--card", width: 1 } };
     return {
-      name, marker, mode: "markers", x: within.map(day), y: within.map(at),
-      text: within.map(text), hovertemplate: "%{text}<extra></extra>",
+      name, marker, mode: "markers", x: read.map((r) => r.date), y: read.map((r) => r.spread),
+      text: marked.map(text), hovertemplate: "%{text}<extra></extra>",
     };
   };
-  const trades = pair.trades.map((t) => ({ ...t, reason: t.exit_reason?.replaceAll("_", " "), pnl: Math.round(t.pnl / DOLLAR) }));
+  const trades = pair.trades.map((t) => ({ ...t, reason: t.exit_reason?.replaceAll("_", " "), pnl: t.pnl / DOLLAR }));
   const entries = (side, symbol, [long, short]) =>
-    marks(`Long ${long}`, symbol, "--ink", trades.filter((t) => t.side === side), (t) => t.entered, () => `long ${long}, short ${short}`);
+    marks(`Long ${long}`, symbol, "--ink", trades.filter((t) => t.side === side), (t) => t.entered, (t) => `entered on ${t.entered}: long ${long}, short ${short}`);
   const exits = (name, color, keep) =>
-    marks(name, "circle", color, trades.filter((t) => t.exited && keep(t.pnl)), (t) => t.exited, (t) => `${t.reason}: ${t.pnl} USD`);
+    marks(name, "circle", color, trades.filter((t) => t.exited && keep(t.pnl)), (t) => t.exited, (t) => `left on ${t.exited}: ${t.reason}, ${money.format(t.pnl)}`);
   const quiet = { showlegend: false, hoverinfo: "skip" };
   const spread = [
     line("", edge(-1), "--rule", 0, quiet),
@@ -105,36 +112,61 @@ function pairFigures(pair, stretch) {
   };
 }
 
-function drawPairs(root) {
-  const section = root.querySelector("#pair-charts");
-  if (!section) return;
-  const { series, pairs } = JSON.parse(section.querySelector("script").textContent);
-  const [pairList, periodList] = section.querySelectorAll("select");
-  pairList.replaceChildren(...pairs.map((pair) => pair.name).sort().map((name) => new Option(name, name)));
-
-  function show() {
-    const pair = pairs.find(({ name }) => name === chosen.pair) ?? pairs[0];
-    const stretches = stretchesOf(pair, series);
-    const counts = stretches.map((s) => pair.trades.filter(({ entered: day }) => day >= s[0].date && day <= s.at(-1).date).length);
-    // On the dashboard, the stretch of the day that is explained; in a report, the busiest.
-    const day = root.querySelector("input[name=date]")?.value;
-    const usual = day ? stretches.findLastIndex((s) => s[0].date <= day) : counts.lastIndexOf(Math.max(...counts));
-    periodList.replaceChildren(...stretches.map((s, n) =>
-      new Option(`${s[0].date} to ${s.at(-1).date}, ${counts[n]} trade${counts[n] === 1 ? "" : "s"}`)));
-    pairList.value = pair.name;
-    periodList.selectedIndex = chosen.period ?? Math.max(usual, 0);
-    section.querySelector("#only-z").hidden = !hasOnlyZ(stretches[periodList.selectedIndex]);
-    const figures = pairFigures(pair, stretches[periodList.selectedIndex]);
-    for (const chart of section.querySelectorAll(".chart")) draw(chart, figures[chart.dataset.chart]);
-  }
-  function choose(pair, period) {
-    Object.assign(chosen, { pair, period });
-    show();
-  }
-  pairList.onchange = () => choose(pairList.value);
-  periodList.onchange = () => choose(pairList.value, periodList.selectedIndex);
-  for (const link of root.querySelectorAll("a[data-pair]")) link.onclick = () => choose(link.dataset.pair);
-  show();
+function showTrade(card, accounts, id) {
+  const row = accounts?.id.indexOf(id) ?? -1;
+  card.hidden = row < 0;
+  if (row < 0) return undefined;
+  const facts = accounts.names.map((name, n) => make("div", {}, make("dt", {}, name), make("dd", {}, ...prose(accounts.facts[n][row]))));
+  const title = make("h3", {}, `${accounts.pair[row]}, trade ${id}`);
+  morph(card, make("section", { className: card.className }, title, make("dl", { className: "facts account" }, ...facts)));
+  return accounts.pair[row];
 }
 
-drawPairs(document);
+// On the dashboard a page is about one pair or trade. In a report, the address says which.
+widgets.pairs = (element, { packed: { series, pairs }, accounts, day, trade }) => {
+  const chosen = address();
+  const id = trade ?? Number(chosen.get("trade"));
+  const name = showTrade(element.querySelector(".trade"), accounts, id) ?? chosen.get("pair") ?? pairs[0]?.name;
+  const pair = pairs.find((one) => one.name === name);
+  const [pairList, periodList] = element.querySelectorAll("select");
+  const fill = (list, names) => morph(list, make("select", { name: list.name }, ...names.map((text) => new Option(text))));
+  if (!pairList.length) fill(pairList, pairs.map((one) => one.name).sort());
+  pairList.value = name;
+  pairList.onchange = () => (location.hash = linkTo("pair", pairList.value));
+  periodList.onchange = () => (setAddress({ period: periodList.value.slice(0, 10) }), show(element));
+  const note = element.querySelector(".uncharted");
+  note.hidden = Boolean(pair);
+  element.querySelector(".grid").hidden = periodList.parentElement.hidden = !pair;
+  element.querySelector("#only-z").hidden = true;
+  if (!pair) {
+    const remedy = IS_SERVED ? "" : ` \`pairsbot report --pair ${name}\` charts it.`;
+    return note.replaceChildren(...prose(`There is no chart of ${name} here.${remedy}`));
+  }
+
+  const stretches = stretchesOf(pair, series);
+  const counts = stretches.map((stretch) => pair.trades.filter((one) => isWithin(stretch, one.entered)).length);
+  const mark = pair.trades.find((one) => one.id === id);
+  const morning = mark?.entered ?? day;
+  let shown = stretches.findIndex((stretch) => stretch[0].date === chosen.get("period"));
+  if (shown < 0) shown = morning ? stretches.findLastIndex((s) => s[0].date < morning) : counts.lastIndexOf(Math.max(...counts));
+  const stretch = stretches[Math.max(shown, 0)];
+  fill(periodList, stretches.map((s, n) => `${s[0].date} to ${s.at(-1).date}, ${counted(counts[n], "trade")}`));
+  periodList.selectedIndex = Math.max(shown, 0);
+  element.querySelector("#only-z").hidden = !hasOnlyZ(stretch);
+  const figures = pairFigures(pair, stretch, mark && isWithin(stretch, mark.entered) ? mark : undefined);
+  for (const chart of element.querySelectorAll(".chart")) draw(chart, figures[chart.dataset.chart], name + stretch[0].date);
+};
+
+function goToPair() {
+  const element = document.querySelector("[data-widget=pairs]");
+  if (!element || IS_SERVED || !(address().has("pair") || address().has("trade"))) return;
+  show(element);
+  element.scrollIntoView();
+}
+
+ready.then(() => {
+  goToPair();
+  addEventListener("hashchange", goToPair);
+  // A link to what is shown already changes no address.
+  addEventListener("click", ({ target }) => target.hash && target.hash === location.hash && goToPair());
+});
