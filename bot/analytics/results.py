@@ -46,6 +46,7 @@ class Summary(Significance, frozen=True):
     last_date: date | None
     days: int
     trades: int
+    skipped: dict[str, int]  # entries that were wanted and not made, by reason, commonest first
     start_equity: float
     end_equity: float
     total_return: float
@@ -143,6 +144,7 @@ class Results:
             last_date=days[-1] if days else None,
             days=len(days),
             trades=len(self.trades),
+            skipped={str(r): n for r, n in self.store.plans.reason_counts(Choice.SKIP).items()},
             start_equity=capital,
             end_equity=round(float(equity["equity"].iloc[-1]), 2) if days else capital,
             total_return=float(growth[-1] - 1),

@@ -69,7 +69,9 @@ class Unstarted(Record, frozen=True):
 
     health: Health
     attention: list[str]
+    name: str = "pairsbot"
     mode: None = None
+    config_notice: None = None
     open_trades: tuple[OpenTrade, ...] = ()
     watched: tuple[WatchedPair, ...] = ()
 
@@ -77,6 +79,7 @@ class Unstarted(Record, frozen=True):
 class Status(Significance, frozen=True):
     """Money is in dollars."""
 
+    name: str
     mode: Mode
     source: dict[str, str]
     health: Health
@@ -98,6 +101,7 @@ class Status(Significance, frozen=True):
     blocked_symbols: list[str]
     unsent_alerts: int
     attention: list[str]
+    config_notice: str | None  # the config file differs from what is running
     notes: list[str]
 
 
@@ -115,6 +119,7 @@ def status(store: Store, health: Health) -> Status | Unstarted:
     readings = {decision.trade_id: decision for decision in ahead.decisions}
     gross = (long + short) / equity if equity > 0 else None
     return Status(
+        name=state.name,
         mode=state.mode,
         source=state.source,
         health=health,
@@ -141,6 +146,7 @@ def status(store: Store, health: Health) -> Status | Unstarted:
         blocked_symbols=sorted(store.book.blocks()),
         unsent_alerts=queries.unsent_alerts(store),
         attention=_attention(store, health, ahead),
+        config_notice=health.config_notice,
         notes=bias_warnings_of(store),
     )
 

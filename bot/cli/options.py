@@ -20,6 +20,7 @@ from bot.core.record import plain
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from bot.core.config import Source
     from bot.core.settings import Settings
 
 DEFAULT_CONFIG = Path("pairsbot.toml")
@@ -45,19 +46,23 @@ Membership = Annotated[Path | None, typer.Option(help="Who was in the index when
 Benchmark = Annotated[Path | None, typer.Option(help="Prices of the benchmark.")]
 
 
-def _settings(
+def _source(
     config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
-) -> "Settings":
-    from bot.core.config import load_settings, parse_assignments
+) -> "Source":
+    from bot.core.config import Source, parse_assignments
 
     overrides = parse_assignments(assignments or [])
     if symbols is not None:
         from bot.market.lists import read_symbols
 
         overrides["universe.symbols"] = read_symbols(symbols)
-    if config is None and DEFAULT_CONFIG.is_file():
-        config = DEFAULT_CONFIG
-    return load_settings(config, preset, overrides)
+    return Source(config, DEFAULT_CONFIG, preset, overrides)
+
+
+def _settings(
+    config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
+) -> "Settings":
+    return _source(config, preset, symbols, assignments).read()
 
 
 def _settings_later(
@@ -90,6 +95,7 @@ def _as_json(as_json: Json = False) -> bool:
 SHARED: dict[str, Callable[..., object]] = {
     "settings": _settings,
     "read_settings": _settings_later,  # for a command that reports a mistake in them itself
+    "source": _source,  # for a command that reads them again later
     "config": _config,  # the settings, for a command that chooses no pairs
     "state": _state,
     "as_json": _as_json,

@@ -13,18 +13,19 @@ from bot.cli import options
 from bot.cli.options import answer, progress_bar, say
 
 if TYPE_CHECKING:
-    from bot.core.settings import Settings
+    from bot.core.config import Source
 
 DEMO_TICK_SECONDS = 0.0005
 SERVED_TICK_SECONDS = 0.04  # slow enough to watch: about a minute in all
 
 
-def run(*, settings: "Settings", state: Path) -> None:
+def run(*, source: "Source", state: Path) -> None:
     """Trade the Alpaca paper account until stopped."""
-    from bot.brokers.alpaca.context import alpaca_context, source
+    from bot.brokers.alpaca import context as alpaca
     from bot.brokers.alpaca.keys import read_keys
     from bot.engine.startup import refuse_other_mode
     from bot.service.alerts import alert_jobs
+    from bot.service.config_watch import ConfigWatch
     from bot.service.daemon import Daemon
     from bot.service.dashboard import serving
     from bot.service.logs import make_logger
@@ -32,6 +33,7 @@ def run(*, settings: "Settings", state: Path) -> None:
     from bot.strategy.strategy import Strategy
 
     # Mistakes in these come to light before anything is written.
+    settings = source.read()
     read_keys()
     strategy = Strategy(settings)
     if not (state / DATABASE).exists():
@@ -42,9 +44,12 @@ def run(*, settings: "Settings", state: Path) -> None:
             strategy.check()
         if settings.dashboard.enabled:
             stack.enter_context(serving(state, settings.dashboard, make_logger()))
-        context = alpaca_context(settings, store, state, make_logger())
-        alerts = alert_jobs(state, settings.alerts, context.log)
-        Daemon(context, state, "paper", source(settings), companions=alerts).run()
+        context = alpaca.alpaca_context(settings, store, state, make_logger())
+        alerts = alert_jobs(state, settings, context.log)
+        watch = ConfigWatch(source, settings)
+        Daemon(
+            context, state, "paper", alpaca.source(settings), companions=alerts, config=watch
+        ).run()
 
 
 def demo(
@@ -62,7 +67,7 @@ def demo(
         Path | None, typer.Option(help="Keep the demo's state here, and resume from it.")
     ] = None,
     *,
-    settings: "Settings",
+    source: "Source",
     as_json: bool,
 ) -> None:
     """Watch the real daemon trade on a fast clock and a simulated broker. Needs no keys."""
@@ -70,12 +75,14 @@ def demo(
     from bot.core.session import Session, next_weekday
     from bot.engine.execute import preview
     from bot.engine.startup import refuse_other_mode
+    from bot.service.config_watch import ConfigWatch
     from bot.service.daemon import Daemon, stop_on_signals
     from bot.service.demo import Recipe, demo_context, recipe_for, remember
     from bot.store.store import own
     from bot.strategy.strategy import Strategy
     from bot.views.terminal.research import summary_view
 
+    settings = source.read()
     with ExitStack() as stack:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="pairsbot-demo-")))
         paths = [str(path.resolve()) if path else None for path in (prices, membership)]
@@ -95,7 +102,9 @@ def demo(
 
             url = stack.enter_context(serving(folder, settings.dashboard, context.log)).url
             tick = SERVED_TICK_SECONDS
-        daemon = Daemon(context, folder, "demo", scenario.source, tick)
+        daemon = Daemon(
+            context, folder, "demo", scenario.source, tick, config=ConfigWatch(source, settings)
+        )
         with progress_bar(f"Trading; watch at {url}" if url else "Trading") as progress:
             days = len(simulated.days) - first
             daemon.after_each = lambda due: progress(simulated.row(due.session.day) - first, days)

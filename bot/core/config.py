@@ -4,8 +4,9 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
@@ -47,6 +48,23 @@ def load_settings(
     )
 
 
+class Source(NamedTuple):
+    """Where a command's settings come from, so that they can be read again."""
+
+    config: Path | None
+    default: Path  # stands in for `config`, if it is there
+    preset: str | None
+    overrides: Mapping[str, Any]
+
+    @property
+    def path(self) -> Path:
+        return self.config or self.default
+
+    def read(self) -> Settings:
+        path = self.path if self.config or self.default.is_file() else None
+        return load_settings(path, self.preset, self.overrides)
+
+
 def as_settings(settings: Settings | Mapping[str, Any] | None) -> Settings:
     """What the Python API accepts: settings, a nested or dotted mapping, or nothing."""
     return (
@@ -79,6 +97,16 @@ def public_values(settings: Settings) -> dict[str, Any]:
     """Dotted names and plain values, without the secrets: safe to store and to show."""
     values = _dotted(settings.model_dump(mode="json"))
     return {name: value for name, value in values.items() if name not in SECRETS}
+
+
+def differences(before: Settings, after: Settings) -> dict[str, tuple[Any, Any]]:
+    """The old and the new value of each setting that differs. Those of a secret are masked."""
+    old, new = (_dotted(settings.model_dump(mode="json")) for settings in (before, after))
+    return {
+        name: (old[name], new[name])
+        for name in old
+        if attrgetter(name)(before) != attrgetter(name)(after)
+    }
 
 
 def preset_names() -> list[str]:

@@ -8,3 +8,4 @@ class Health(NamedTuple):
     problem: str | None  # None while all is well
     next_job: str | None = None
     next_at: str | None = None  # ISO 8601, on the daemon's clock
+    config_notice: str | None = None  # how a restart would change the settings

@@ -45,6 +45,10 @@ class BotState(Record, frozen=True):
     intruder: bool = False  # a copy of this book has traded the account: nothing is sent
 
     @property
+    def name(self) -> str:
+        return str(self.settings.get("account.name", "pairsbot"))
+
+    @property
     def entry_blocks(self) -> list[Reason]:
         """The reasons in force for which nothing may open, the gravest first."""
         blocks = (Reason.INTRUDER, Reason.RIVAL, Reason.PAUSED, Reason.HALTED)

@@ -71,8 +71,10 @@ class Section(BaseModel):
 
 
 class AccountSettings(Section):
-    """The money that the bot works with."""
+    """The bot's name, and the money that it works with."""
 
+    name: str = Field("pairsbot", max_length=60, pattern=r"^[^\x00-\x1f\x7f]+$")
+    """What alerts and page titles call this bot."""
     cash: float = Field(100_000, ge=2000, le=1e9)
     """Starting cash of the simulated account, in dollars."""
     capital: float | None = Field(None, gt=0, le=1e9)

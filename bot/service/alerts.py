@@ -19,6 +19,7 @@ from bot.core.errors import InputError
 from bot.core.records import Event
 from bot.core.sections import AlertSettings
 from bot.core.session import NEW_YORK
+from bot.core.settings import Settings
 from bot.service.health import read_health
 from bot.store.store import visit
 
@@ -32,14 +33,15 @@ Companion = tuple[Callable[[], object], float]
 logging.getLogger("apprise").disabled = True  # its messages quote addresses
 
 
-def alert_jobs(folder: Path, settings: AlertSettings, log: FilteringBoundLogger) -> list[Companion]:
+def alert_jobs(folder: Path, settings: Settings, log: FilteringBoundLogger) -> list[Companion]:
     """A job for each receiver, so that a dead one delays no other, and one for the monitor."""
-    couriers = [Courier(folder, receiver, log) for receiver in receivers(settings)]
+    name, alerts = settings.account.name, settings.alerts
+    couriers = [Courier(folder, name, receiver, log) for receiver in receivers(alerts)]
     with visit(folder) as store:
         store.journal.set_receivers({courier.receiver.digest for courier in couriers})
     jobs: list[Companion] = [(courier.deliver, ROUND_SECONDS) for courier in couriers]
-    if settings.heartbeat_url is not None:
-        url = settings.heartbeat_url.get_secret_value()
+    if alerts.heartbeat_url is not None:
+        url = alerts.heartbeat_url.get_secret_value()
         jobs.append((lambda: ping_monitor(folder, url, log), HEARTBEAT_SECONDS))
     return jobs
 
@@ -66,8 +68,10 @@ def receivers(settings: AlertSettings) -> list[Receiver]:
 class Courier:
     """Brings one receiver its alerts. They leave the outbox only once it has taken them."""
 
-    def __init__(self, folder: Path, receiver: Receiver, log: FilteringBoundLogger) -> None:
-        self.folder, self.receiver, self.log = folder, receiver, log
+    def __init__(
+        self, folder: Path, name: str, receiver: Receiver, log: FilteringBoundLogger
+    ) -> None:
+        self.folder, self.name, self.receiver, self.log = folder, name, receiver, log
         self._failures, self._not_before = 0, 0.0
         self._last_sent = 0  # on a full disk the outbox cannot be told
 
@@ -79,7 +83,7 @@ class Courier:
             if not outbox:
                 return
             unsent = [event for number, event in outbox.items() if number > self._last_sent]
-            if not unsent or self.receiver.send(*compose(unsent)):
+            if not unsent or self.receiver.send(*compose(self.name, unsent)):
                 self._failures, self._last_sent = 0, max(outbox)
                 with suppress(sqlite3.OperationalError):
                     store.journal.mark_sent(self.receiver.digest, self._last_sent)
@@ -91,7 +95,7 @@ class Courier:
         )
 
 
-def compose(events: Sequence[Event]) -> tuple[str, str, bool]:
+def compose(name: str, events: Sequence[Event]) -> tuple[str, str, bool]:
     """One message for any number of events. Of too many, warnings and the latest are shown."""
     warnings = [event for event in events if event.level == "warning"]
     others = [event for event in events if event.level != "warning"]
@@ -101,7 +105,7 @@ def compose(events: Sequence[Event]) -> tuple[str, str, bool]:
     if len(events) > len(shown):
         lines.append(f"and {len(events) - len(shown)} earlier ones: see `pairsbot status`")
     kinds = dict.fromkeys(event.kind.replace("_", " ") for event in warnings or others)
-    title = f"pairsbot{' needs attention' if warnings else ''}: {', '.join(kinds)}"
+    title = f"{name}{' needs attention' if warnings else ''}: {', '.join(kinds)}"
     return title, "\n".join(lines), bool(warnings)
 
 

@@ -27,6 +27,7 @@ from bot.engine.engine import Engine
 from bot.engine.execute import preview
 from bot.engine.startup import start
 from bot.execution.notifier import GRACE, Notifier
+from bot.service.config_watch import WATCH_SECONDS, ConfigWatch
 from bot.service.health import BEAT_SECONDS, clear_heartbeat, write_heartbeat
 from bot.store.backups import back_up_daily
 from bot.store.store import Store, visit
@@ -48,6 +49,7 @@ class Daemon:
     tick_seconds: float = 1.0
     companions: Sequence[tuple[Callable[[], object], float]] = ()  # (job, seconds between runs)
     after_each: Callable[[Due], object] | None = None
+    config: ConfigWatch | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
@@ -69,7 +71,8 @@ class Daemon:
         logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns of each skipped tick
         defaults = {"coalesce": True, "max_instances": 1, "misfire_grace_time": None}
         scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults)
-        for job, seconds in [(self.tick, self.tick_seconds), *self.companions]:
+        watching = [(self.config.look, WATCH_SECONDS)] if self.config else []
+        for job, seconds in [(self.tick, self.tick_seconds), *self.companions, *watching]:
             scheduler.add_job(job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
         with stop_on_signals(self.stopping):
             scheduler.start()
@@ -111,7 +114,8 @@ class Daemon:
             problem = f"{due.job if due else 'start-up'} is stuck"
         elif failing and self._last_tick - min(failing.values()) >= GRACE:
             problem = "; ".join(failing)
-        return Health(True, problem, *((due.job, due.at.isoformat()) if due else ()))
+        job, at = (due.job, due.at.isoformat()) if due else (None, None)
+        return Health(True, problem, job, at, self.config.notice if self.config else None)
 
     def _work(self) -> None:
         context = self.context

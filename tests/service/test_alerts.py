@@ -64,7 +64,9 @@ def context(tmp_path):
 def jobs_for(folder, inboxes, log=None, query=""):
     urls = [f"json://{inbox.address}{query}" for inbox in inboxes]
     return alert_jobs(
-        folder, as_settings({"alerts.urls": urls}).alerts, log or structlog.get_logger()
+        folder,
+        as_settings({"alerts.urls": urls, "account.name": "Wide"}),
+        log or structlog.get_logger(),
     )
 
 
@@ -107,7 +109,7 @@ def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, cont
     deliver(jobs)
     (message,) = inboxes[0].messages
     lines = message["message"].splitlines()
-    assert (message["title"], len(lines)) == ("pairsbot needs attention: mismatch", 21)
+    assert (message["title"], len(lines)) == ("Wide needs attention: mismatch", 21)
     assert lines[0].endswith("it differs") and lines[-2].endswith("opened 499")
 
 
@@ -131,7 +133,7 @@ def test_a_receiver_that_hangs_delays_no_order(tmp_path, context, inboxes):
 
 def test_the_monitor_is_called_only_while_the_daemon_is_healthy(tmp_path, context, inboxes):
     settings = as_settings({"alerts.heartbeat_url": f"http://{inboxes[0].address}"})
-    jobs = alert_jobs(tmp_path, settings.alerts, structlog.get_logger())
+    jobs = alert_jobs(tmp_path, settings, structlog.get_logger())
     for problem in ("prepare is stuck", None):
         write_heartbeat(tmp_path, Health(True, problem))
         deliver(jobs)
@@ -141,5 +143,5 @@ def test_the_monitor_is_called_only_while_the_daemon_is_healthy(tmp_path, contex
 @pytest.mark.parametrize("name", ["alerts.urls", "alerts.heartbeat_url"])
 def test_a_bad_address_is_named_but_not_shown(tmp_path, context, name):
     with pytest.raises(InputError, match=name) as error:
-        alert_jobs(tmp_path, as_settings({name: f"nosuch://{SECRET}"}).alerts, None)
+        alert_jobs(tmp_path, as_settings({name: f"nosuch://{SECRET}"}), None)
     assert SECRET not in str(error.value)

@@ -24,7 +24,7 @@ def status_view(status: Status | Unstarted) -> RenderableType:
     rows: list[tuple[str, object]] = [
         ("Health", tables.health_cell(status)),
         *([("Next job", next_job)] if next_job else []),
-        ("Mode", f"{status.mode}, on {status.source['prices']}"),
+        ("Mode", f"{status.name}, {status.mode}, on {status.source['prices']}"),
         ("Equity", usd(status.equity, ",.2f")),
         ("P&L", pnl),
         ("Drawdown", f"{status.drawdown:z.1%}"),
@@ -41,6 +41,7 @@ def status_view(status: Status | Unstarted) -> RenderableType:
     return Group(
         facts(rows),
         *(attention or [text("Nothing needs attention.", "green")]),
+        *notes([status.config_notice] if status.config_notice else []),
         *_shown(tables.open_trades(status)),
         *([text(key, "dim")] if status.open_trades else []),
         *_shown(tables.watched(status, WATCHED_SHOWN)),
