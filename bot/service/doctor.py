@@ -310,7 +310,7 @@ def _alerts(settings: Settings, send_test: bool) -> str:
     if not settings.alerts.urls:
         return Note("none is set, so trouble shows only in the log: set PAIRSBOT_ALERTS__URLS")
     for receiver in receivers(settings.alerts):
-        if send_test and not receiver.send("pairsbot", "A test from `pairsbot doctor`."):
+        if send_test and not receiver.send(settings.account.name, "A test from `pairsbot doctor`."):
             raise InputError(f"{receiver.name} did not take a message: check it, and the network")
     outcome = "each got a test message" if send_test else "--test-alerts sends each a message"
     return f"{len(settings.alerts.urls)} address(es) can be read; {outcome}"

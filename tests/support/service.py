@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import time, timedelta
 from types import SimpleNamespace
 
+from bot.brokers.alpaca.context import source
 from bot.core.config import as_settings
 from bot.core.session import moment
 from bot.service.daemon import RETRY, Daemon
@@ -31,7 +32,7 @@ class Service:
         # As the real clock, it leaves the waiting to the scheduler.
         real = SimpleNamespace(now=self.clock.now, sleep=self.clock.sleep, skip_to=lambda _: None)
         self.context = replace(context, clock=real)
-        self.daemon = Daemon(self.context, self.folder, "paper", {})
+        self.daemon = Daemon(self.context, self.folder, "paper", source(context.settings))
         return self
 
     def at(self, number, hour=time(0)):
