@@ -26,6 +26,8 @@ class Plan(Record, frozen=True):
 
 
 def plan(store: Store) -> Plan:
+    if store.journal.is_new():
+        return Plan(None, None, [], [], [NOT_STARTED])
     ahead = latest_morning(store)
     return Plan(
         date=ahead.day if ahead.is_ahead else None,
@@ -42,8 +44,6 @@ def plan(store: Store) -> Plan:
 
 
 def _notes(store: Store, ahead: Morning) -> list[str]:
-    if store.journal.is_new():
-        return [NOT_STARTED]
     notes = []
     if not ahead.is_ahead:
         notes.append("the next session is decided after the close")
