@@ -47,6 +47,7 @@ class Summary(Significance, frozen=True):
     last_date: date | None
     days: int
     trades: int
+    skipped: dict[str, int]  # entries that were wanted and not made, by reason, commonest first
     start_equity: float
     end_equity: float
     total_return: float
@@ -144,6 +145,7 @@ class Results:
             last_date=days[-1] if days else None,
             days=len(days),
             trades=len(self.trades),
+            skipped={str(r): n for r, n in self.store.plans.reason_counts(Choice.SKIP).items()},
             start_equity=capital,
             end_equity=round(float(equity["equity"].iloc[-1]), 2) if days else capital,
             total_return=float(growth[-1] - 1),
@@ -181,8 +183,9 @@ class Results:
             named = suspects.sort_values("pnl", key=abs, ascending=False).head(SUSPECTS_NAMED)
             names = zip(named["pair"], named["entry_date"], named["pnl"], strict=True)
             notes.append(
-                f"a one-day price jump that may be false is behind {counted(len(suspects), 'trade')}, "
-                f"worth {suspects['pnl'].sum():+z,.0f} USD; the largest: "
+                f"a one-day price jump that may be false is behind "
+                f"{counted(len(suspects), 'trade')}, worth {suspects['pnl'].sum():+z,.0f} USD; "
+                "the largest: "
                 + ", ".join(f"{pair} from {day.date()} ({pnl:+,.0f})" for pair, day, pnl in names)
             )
         return notes

@@ -44,12 +44,6 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
 }
-# Pages that change only when the results do
-KEPT_PAGES: dict[str, Callable[..., str]] = {
-    "results": live.results_page,
-    "selection": live.selection_page,
-    "settings": live.settings_page,
-}
 
 
 def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask:
@@ -88,16 +82,27 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
         with snapshot(folder) as store:
             return live.light(store, read_health(folder))
 
-    @app.get(f"/<any({', '.join(KEPT_PAGES)}):name>")
-    def kept_page(name: str) -> ResponseReturnValue:
-        day = as_date(request.args.get("date") or None) if name == "selection" else None
+    def kept_page(render: Callable[..., str], *asked: object) -> ResponseReturnValue:
+        """A page that changes only when the results do."""
         with snapshot(folder) as store:
             if store.journal.is_new():
                 return live.message_page("Nothing yet", "The bot has not finished its first start.")
-            current, asked = revision(store), (day,) if day else ()
-            if (page := kept.get(name)) is None or page[0] != (current, day):
-                page = kept[name] = ((current, day), KEPT_PAGES[name](store, *asked))
+            current = revision(store), asked
+            if (page := kept.get(request.path)) is None or page[0] != current:
+                page = kept[request.path] = (current, render(store, *asked))
         return _tagged(page[1])
+
+    @app.get("/results")
+    def results() -> ResponseReturnValue:
+        return kept_page(live.results_page)
+
+    @app.get("/selection")
+    def selection() -> ResponseReturnValue:
+        return kept_page(live.selection_page, as_date(request.args.get("date") or None))
+
+    @app.get("/settings")
+    def settings() -> ResponseReturnValue:
+        return kept_page(live.settings_page, read_health(folder).config_notice)
 
     @app.get("/pair")
     def pair() -> ResponseReturnValue:
@@ -110,7 +115,7 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
         with snapshot(folder) as store:
             return _tagged(live.trade_page(store, request.args.get("id", ""), read_quotes(folder)))
 
-    @app.get(f"/<any(pair, trade, {', '.join(KEPT_PAGES)}):name>/")
+    @app.get("/<any(results, selection, settings, pair, trade):name>/")
     def without_slash(name: str) -> ResponseReturnValue:
         query = urlencode(request.args)
         return redirect(f"../{name}?{query}".rstrip("?"))

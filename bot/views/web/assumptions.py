@@ -10,7 +10,7 @@ from bot.core.records import BotState
 from bot.core.settings import Settings
 
 # These sections change no result.
-_HOUSEKEEPING = ("alerts.", "dashboard.", "backups.")
+_HOUSEKEEPING = ("alerts.", "dashboard.", "backups.", "account.name")
 
 
 def assumptions(state: BotState) -> list[str]:

@@ -35,7 +35,7 @@ def message_page(title: str, message: str, **context: Any) -> str:
 
 
 def light(store: Store, health: Health) -> dict[str, str]:
-    """The bot's state in a few words, for the top of every page. It is green only if all is well."""
+    """The bot's state in a few words, for the top of every page. Green means all is well."""
     state = None if store.journal.is_new() else store.journal.state()
     if state and state.mode == "replay":
         return {"text": "a finished replay", "tone": "idle"}
@@ -87,8 +87,8 @@ def selection_page(store: Store, day: date | None = None) -> str:
     return page("live_selection.html", store, selection=sections.selection(store, day))
 
 
-def settings_page(store: Store) -> str:
-    return page("live_settings.html", store, provenance=sections.provenance(store))
+def settings_page(store: Store, notice: str | None = None) -> str:
+    return page("live_settings.html", store, provenance=sections.provenance(store), notice=notice)
 
 
 def pair_page(store: Store, typed: str, day: date | None) -> str:

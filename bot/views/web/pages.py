@@ -50,7 +50,7 @@ def _columns(table: TextTable) -> dict[str, Any]:
         cells = [value for value in values if isinstance(value, Cell)]
         tones = [(v.tone > 0) - (v.tone < 0) if isinstance(v, Cell) else 0 for v in values]
         return {
-            "name": heading,
+            "name": str(heading),
             "right": isinstance(heading, Right),
             "pairs": any(cell.is_pair for cell in cells),
             "texts": [v.text if isinstance(v, Cell) else str(v) for v in values],
