@@ -8,7 +8,7 @@ that small matrix gives the fit of every lag order.
 import math
 
 from bot.stats.arrays import FLAT, Floats, Integers
-from bot.stats.kernels import kernel, subroutine
+from bot.stats.kernels import constant, kernel, subroutine
 from bot.stats.simd import (
     WIDTH,
     Vector,
@@ -174,17 +174,28 @@ def _sweep(gram: VectorArray, top: int, errors: VectorArray, effects: VectorArra
         xx, xy, yy = xx - x * inverse * x, xy - x * inverse * y, yy - y * inverse * y
 
 
+@constant
+def _mackinnon() -> tuple[float, float, float, tuple[float, ...], tuple[float, ...]]:
+    """For two variables and a constant: the range, where its two polynomials meet, and those."""
+    from statsmodels.tsa import adfvalues as tables  # with scipy.stats, half a second
+
+    small, large = tables.tau_c_smallp[1].tolist(), tables.tau_c_largep[1].tolist()
+    least, most, meeting = tables.tau_min_c[1], tables.tau_max_c[1], tables.tau_star_c[1]
+    return least, most, meeting, tuple(small), tuple(large)
+
+
 @subroutine
 def pvalue_of(statistic: float) -> float:
-    """MacKinnon's (1994) approximation for two variables and a constant. NaN gives 1."""
-    if not statistic <= 0.92:
+    """MacKinnon's (1994) approximation. NaN gives 1."""
+    least, most, meeting, small, large = _mackinnon()
+    if not statistic <= most:
         return 1.0
-    if statistic < -18.86:
+    if statistic < least:
         return 0.0
-    if statistic <= -2.62:
-        quantile = 2.92 + statistic * (1.5012 + statistic * 0.039796)
+    if statistic <= meeting:
+        quantile = small[0] + statistic * (small[1] + statistic * small[2])
     else:
-        quantile = 2.1945 + statistic * (0.64695 - statistic * (0.29198 + statistic * 0.042377))
+        quantile = large[0] + statistic * (large[1] + statistic * (large[2] + statistic * large[3]))
     return 0.5 * math.erfc(-quantile / math.sqrt(2.0))
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +44,20 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Let kernels call `function`. It is inlined, so that its vectors can stay in registers."""
     return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+def constant(function: Function) -> Function:
+    """Let kernels call `function`, which runs only when they are compiled.
+
+    Its answer becomes part of the machine code, so later runs are spared what it imports.
+    """
+
+    def compiled():  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        value = function()
+        return lambda: value
+
+    overload(function)(compiled)
+    return function
 
 
 def in_chunks(work: Callable[[int, int], None], count: int, chunk: int) -> None:
