@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import bot
+from bot.analytics.extremes import Drawdown, extremes
 from bot.analytics.results import Results
 from bot.analytics.significance import significance
 from bot.core.words import usd
@@ -81,11 +82,18 @@ def test_the_z_histogram_counts_every_reading(results):
     assert z_counts(store, 0.5, 2) == dict(zip(edges[:-1] + 0.25, counts, strict=True))
 
 
-def test_a_thinned_chart_keeps_the_worst_drawdown_and_the_last_day(results):
-    charts = figures.curves(results, most_points=10)
-    falls = charts["drawdown"]["data"][0]
-    assert len(falls["y"]) <= 12 and falls["x"][-1] == results.summary["last_date"]
-    assert min(falls["y"]) == pytest.approx(results.summary["max_drawdown"], abs=1e-5)
+def test_the_years_and_the_worst_match_an_independent_reckoning(results, days, folder):
+    found, trades = extremes(results), pd.read_csv(folder / "trades.csv")
+    for name, column in (("net_return", days.net), ("benchmark_return", days.benchmark_return)):
+        yearly = empyrical.aggregate_returns(column, "yearly")
+        assert {y.year: getattr(y, name) for y in found.years} == pytest.approx(yearly.to_dict())
+    assert found.year.year == empyrical.aggregate_returns(days.net, "yearly").idxmin()
+    assert found.day.date == days.net.idxmin().date()
+    assert found.trade.id == trades.id[trades.pnl.idxmin()]
+    trough = (days.equity / days.equity.cummax()).idxmin()
+    peak = days.equity[:trough][::-1].idxmax()
+    back = days.index[(days.index > trough) & (days.equity >= days.equity[peak])]
+    assert found.drawdown == Drawdown(peak.date(), trough.date(), min(back.date, default=None))
 
 
 def test_noise_is_called_luck_nineteen_times_in_twenty():
@@ -135,8 +143,8 @@ def test_pairs_beyond_the_size_limit_are_left_out_unless_asked_for(results, monk
     monkeypatch.setattr(pair_charts, "MOST_BYTES", 1)
     pairs = results.pnl_by("pair").index
     page = render_report(results, [pairs[3].lower()])
-    assert page.count('"steps":') == 1 and f'data-pair="{pairs[3]}"' in page
-    assert f"Left out for size: {len(pairs) - 1} pairs" in page
+    assert page.count('"steps":') == 1 and f'"name":"{pairs[3]}","legs"' in page
+    assert f"Not charted, for size: {len(pairs) - 1} pairs" in page
 
 
 def test_the_report_never_overwrites_what_is_not_a_page(folder):

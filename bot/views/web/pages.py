@@ -44,7 +44,7 @@ def render_page(
 
 
 def _columns(table: TextTable) -> dict[str, Any]:
-    """For `static/tables.js`."""
+    """For `static/tables.js`. A column that applies to no row is left out."""
 
     def column(heading: str, values: Sequence[Any]) -> dict[str, Any]:
         cells = [value for value in values if isinstance(value, Cell)]
@@ -58,7 +58,8 @@ def _columns(table: TextTable) -> dict[str, Any]:
         }
 
     columns = map(column, table.columns, zip(*table.rows, strict=True))
-    return {"title": table.title, "columns": list(columns), "trades": table.trades}
+    known = [one for one in columns if any(text != "n/a" for text in one["texts"])]
+    return {"title": table.title, "columns": known, "trades": table.trades}
 
 
 def _data(value: object) -> Markup:

@@ -6,7 +6,7 @@ const AXIS = {
   title: { standoff: 8 },
 };
 const LOOK = {
-  font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "--soft" },
+  font: { family: getComputedStyle(document.body).fontFamily, color: "--soft" },
   paper_bgcolor: "--card",
   plot_bgcolor: "--card",
   margin: { l: 8, r: 8, t: 8, b: 8 },
@@ -34,6 +34,7 @@ function draw(element, { data, layout }, revision = "kept") {
     template: { layout: LOOK },
     dragmode: IS_TOUCH ? false : "zoom", // on a phone a drag must scroll the page
     uirevision: revision,
+    font: { size: isPrinting() ? 10 : 12 },
     width: element.clientWidth,
     ...layout,
     height: element.clientHeight,

@@ -40,7 +40,11 @@ async function read(script) {
 }
 
 const widgetsIn = (root) => [...root.querySelectorAll("[data-widget]")];
-const show = (element) => widgets[element.dataset.widget](element, element.content);
+
+function show(element) {
+  widgets[element.dataset.widget](element, element.content);
+  element.isShown = true;
+}
 
 async function load(root) {
   await Promise.all(widgetsIn(root).map(async (element) => {
@@ -102,13 +106,7 @@ function removed(node) {
   return next;
 }
 
-function showNew() {
-  for (const element of widgetsIn(document)) {
-    if (!element.isShown) show(element);
-    element.isShown = true;
-  }
-}
-
+const showNew = () => widgetsIn(document).filter((element) => !element.isShown).forEach(show);
 const showAll = () => widgetsIn(document).forEach(show);
 
 function setPrinting(isOn) {
@@ -118,7 +116,10 @@ function setPrinting(isOn) {
 
 const ready = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve)).then(async () => {
   await load(document);
-  showNew();
+  for (const element of widgetsIn(document)) {
+    show(element);
+    await new Promise((resolve) => setTimeout(resolve)); // the top can be read while the rest is drawn
+  }
   matchMedia("screen and (prefers-color-scheme: dark)").addEventListener("change", showAll);
   addEventListener("beforeprint", () => setPrinting(true));
   addEventListener("afterprint", () => setPrinting(false));

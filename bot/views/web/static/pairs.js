@@ -127,6 +127,7 @@ widgets.pairs = (element, { packed: { series, pairs }, accounts, day, trade }) =
   const chosen = address();
   const id = trade ?? Number(chosen.get("trade"));
   const name = showTrade(element.querySelector(".trade"), accounts, id) ?? chosen.get("pair") ?? pairs[0]?.name;
+  element.closest(".asked-for")?.classList.toggle("unprinted", !chosen.has("pair") && !chosen.has("trade"));
   const pair = pairs.find((one) => one.name === name);
   const [pairList, periodList] = element.querySelectorAll("select");
   const fill = (list, names) => morph(list, make("select", { name: list.name }, ...names.map((text) => new Option(text))));
