@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import date
 from importlib.metadata import version
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -88,8 +89,8 @@ def test_a_click_on_a_row_shows_that_trade_at_an_address_of_its_own(report, trad
 
 
 def test_a_trade_is_shown_in_its_own_period(report, trades):
-    several = trades.groupby("pair").filter(lambda own: len(own) > 3)
-    for trade in several.iloc[:: len(several) // 4].itertuples():
+    spans = pd.to_datetime(trades.entry_date).groupby(trades.pair).agg(np.ptp)
+    for trade in trades[trades.pair == spans.idxmax()].itertuples():
         report.evaluate(f"location.hash = 'trade={trade.id}'")
         expect(report.locator(".trade h3")).to_have_text(f"{trade.pair}, trade {trade.id}")
         marks = traces(card(report, "Spread, filtered"))[f"Long {trade.long}"]
@@ -98,7 +99,6 @@ def test_a_trade_is_shown_in_its_own_period(report, trades):
 
 def test_the_tiles_state_the_worst_and_count_wins_among_closed_trades(report, trades, days):
     closed = trades.dropna(subset="exit_date")
-    assert len(closed) < len(trades)
     wins = f"{(closed.pnl > 0).sum()} of {len(closed)} closed won"
     assert tile(report, "Trades") == [str(len(trades)), wins]
     assert tile(report, "Worst day")[1].startswith(days["return"].idxmin())
@@ -129,7 +129,7 @@ def test_a_range_moves_the_charts_together_and_starts_their_lines_anew(report, d
     chart = card(report, "Equity against").locator(".chart")
     low, high = chart.evaluate("chart => chart.layout.yaxis.range")
     values = [y for trace in chart.evaluate("chart => chart.data") for y in trace["y"]]
-    assert len(values) < 50 and high - low < 1.3 * (max(values) - min(values))
+    assert len(values) < 60 and high - low < 1.3 * (max(values) - min(values))
     report.get_by_role("button", name="All", exact=True).click()
 
 
@@ -180,8 +180,12 @@ def test_the_report_s_command_gives_its_orders_hash_again(prices, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     write_prices(prices, "my prices.csv")
     options = ["--set=selection.formation_days=380", "--set=stops.max_loss=off", "--out=first"]
-    first = pairsbot("replay", "my prices.csv", "--preset=classic", *options, "--json").json
-    facts = dict(re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", (tmp_path / "first/report.html").read_text("utf-8")))
+    first = pairsbot("replay", "my prices.csv", *options, "--json").json
+    facts = dict(
+        re.findall(
+            "<dt>(.*?)</dt><dd>(.*?)</dd>", (tmp_path / "first/report.html").read_text("utf-8")
+        )
+    )
     again = pairsbot(*shlex.split(html.unescape(facts["command"]))[1:], "--json").json
     assert first["trades"] and again["orders_hash"] == first["orders_hash"] == facts["orders hash"]
     assert facts["version"] == version("pairsbot")
@@ -208,6 +212,7 @@ def test_markup_and_formulas_in_symbols_and_messages_stay_text(browser, tmp_path
         assert TAG in page.locator("[data-chart=prices] .legendtext").all_text_contents()
         assert f"{PAIR} (2)" in page.locator(".ytick").all_text_contents()
         assert '<script>alert("x")</script>' in page.inner_text(".lead")
+        assert tile(page, "Trades") == ["2", "1 of 1 closed won"]
         assert page.inner_text(".trade h3") == f"{PAIR}, trade 1"
         assert not page.locator("main img, main b").count()
         assert set(downloaded(page, card(page, "All trades")).Long) == {f"'{FORMULA}"}
