@@ -13,7 +13,7 @@ from bot.service.dashboard import serving
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
-PATIENCE = 60_000
+PATIENCE = 45_000
 expect.set_options(timeout=PATIENCE)
 
 
@@ -34,7 +34,7 @@ def watched(browser, home, refusals=False, **options):
     page.on("request", lambda r: r.url.startswith((home, "data:")) or faults.append(r.url))
     yield page
     page.close()
-    assert not faults
+    assert not faults, faults
 
 
 def look(page, address=None):
@@ -49,7 +49,7 @@ def look(page, address=None):
     )
     assert drawn == charts
     slips = r"\b(nan|NaN|undefined|None)\b|\(s\)|`|(?<![\d,.])1 sessions|-0\.0+%"
-    assert not re.search(slips, page.inner_text("main"))
+    assert not (slip := re.search(slips, page.inner_text("main"))), slip
     return charts
 
 

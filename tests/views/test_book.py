@@ -13,7 +13,15 @@ from bot.store.queries import snapshot
 from bot.store.store import own
 from bot.views.web import live, sections
 from tests.analytics.test_status import look_ahead
-from tests.support.contexts import WARM_UP, flat, pairs_context, prices_of, run_to, stretched
+from tests.support.contexts import (
+    WARM_UP,
+    flat,
+    pairs_context,
+    prices_of,
+    run_to,
+    scripted_context,
+    stretched,
+)
 
 WELL = Health(True, None)
 
@@ -54,14 +62,14 @@ def test_quotes_value_the_book_as_the_account_does_until_the_close(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"signal.max_days": 4}, "from its time limit"),
-        ({"stops.retest_z": 4.0}, "from its retest"),
-        ({"stops.max_loss": 0.001, "costs.fill_bps": 45}, "its loss stop"),
+        ({"signal.max_days": 3}, "from its time limit"),
+        ({"stops.retest_z": 3.6}, "from its retest"),
+        ({"stops.max_loss": 0.013}, "its loss stop"),
         ({}, None),
     ],
 )
 def test_a_trade_near_a_stop_is_named(settings, words):
-    store = run_to(gapping({"stops.retest_z": 9.0} | settings), 3, time(10)).store
+    store = run_to(scripted_context([3, 3, 3.5, 3.5], {"stops.retest_z": 9} | settings), 2).store
     assert [words in one.why for one in seen(store).near_stops] == [True] * bool(words)
 
 

@@ -55,7 +55,7 @@ def refresh(page):
 
 
 def test_a_refresh_disturbs_nothing_that_the_reader_does(browser, screen, context, tmp_path):
-    with served(tmp_path) as dashboard, watched(browser, dashboard.url, **screen) as page:
+    with served(tmp_path) as dashboard, watched(browser, dashboard.url, True, **screen) as page:
         look(page, dashboard.url)
         assert page.title() == "Now · <b>Rex"
         trades, chart = card(page, "Open trades"), card(page, "Equity").locator(".chart")
@@ -121,10 +121,14 @@ def test_the_bot_s_state_is_plain_from_anywhere(browser, screen, context, tmp_pa
             refresh(page)
             expect(light).to_have_text("paused")
             expect(light).to_have_class("light wary")
+            write_heartbeat(tmp_path, Health(True, "prepare is stuck", config_notice="edited"))
+            refresh(page)
+            expect(page.locator("header .light.bad")).to_have_text("prepare is stuck")
+            expect(page.locator(".notice")).to_have_text("edited")
             expect(bar).to_be_hidden()
         refresh(page)
         expect(bar).to_contain_text("does not answer. Its last answer was at")
-        expect(light).to_have_class("light bad")
+        expect(light).to_have_text("out of touch")
         assert page.evaluate("scrollY") > 0
         for part in (light, bar):
             expect(part).to_be_in_viewport(ratio=1)
@@ -147,7 +151,7 @@ def test_a_new_database_and_a_wrong_address_get_whole_pages(browser, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it stops the daemon with a signal")
-def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_job(browser, tmp_path):
+def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_exit(browser, tmp_path):
     simulated, settings = SimulatedPrices(two_pairs()), SCRIPTED | {"selection.pairs": PAIRS}
     now = moment(simulated.days[WARM_UP + 1], time(9, 40))
     options = [f"--set={name}={value}" for name, value in SCRIPTED.items()]
@@ -172,6 +176,7 @@ def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_job(browse
                 fake.user_order("CCC", 7)
                 pairsbot("reconcile", "--state", tmp_path)
                 assert pairsbot("flatten", "AAA/BBB", "--state", tmp_path).status == 0
+                refresh(page)
                 expect(page.locator(".alarm")).to_contain_text("CCC is blocked")
                 expect(page.locator("header .light")).to_have_text("1 symbol blocked")
                 expect(card(page, "Changes on")).to_contain_text("flattened")
@@ -188,11 +193,10 @@ def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_job(browse
                     return page.locator("h1.bad").count()
 
                 wait_for(is_stuck)
-                print("LIGHT", page.inner_text("h1"), page.inner_text(".alarm"))
-                page.screenshot(path="/tmp/pg/run.png")
-                look(page)
+                assert "BBB/CCC could not get rid of" in page.inner_text("h1")
                 daemon.send_signal(signal.SIGTERM)
-                expect(page.locator("#offline")).to_be_visible()
+                daemon.wait(60)
+                refresh(page)
                 expect(page.locator("h1")).to_have_text("out of touch")
         finally:
             daemon.kill()

@@ -158,14 +158,16 @@ def test_the_skipped_entries_are_the_stored_decisions(report, folder, days, trad
 
 def test_on_paper_it_is_dark_on_white_with_whole_charts_and_tables(report, trades):
     report.evaluate("""addEventListener("beforeprint", () => {
-      const all = (kind) => [...document.querySelectorAll(kind)].filter((one) => one.checkVisibility());
+      const all = (kind) => [...document.querySelectorAll(kind)].filter((e) => e.checkVisibility());
+      const distinct = (kind, read) => [...new Set(all(kind).map(read))];
+      const box = (element) => element.getBoundingClientRect();
       window.printed = {
-        right: Math.max(...all(".main-svg, table").map((one) => one.getBoundingClientRect().right))
-          - document.querySelector("main").getBoundingClientRect().left,
-        paper: [...new Set(all(".chart").map((chart) => chart.layout.template.layout.paper_bgcolor))],
+        right: Math.max(...all(".main-svg, table").map(box).map((b) => b.right))
+          - box(all("main")[0]).x,
+        paper: distinct(".chart", (chart) => chart.layout.template.layout.paper_bgcolor),
         ink: getComputedStyle(document.body).color,
-        rows: document.querySelectorAll("[data-key=all-trades] tbody tr").length,
-        breaks: [...new Set(all(".card:has(.chart)").map((one) => getComputedStyle(one).breakInside))],
+        rows: all("[data-key=all-trades] tbody tr").length,
+        breaks: distinct(".card:has(.chart)", (e) => getComputedStyle(e).breakInside),
       };
     }, { once: true })""")
     report.pdf(prefer_css_page_size=True)

@@ -53,7 +53,7 @@ def origin(
     state: BotState, days: tuple[str | None, str | None], orders_hash: str | None
 ) -> dict[str, str]:
     """What it takes to get these results again, and to know that they are the same."""
-    words = ["run" if state.mode == "paper" else state.mode]
+    words: list[str] = ["run" if state.mode == "paper" else state.mode]
     if state.mode == "replay":
         prices, universe, benchmark = map(state.source.get, ("prices", "universe", "benchmark"))
         words += _files(prices) or ["PRICES"]

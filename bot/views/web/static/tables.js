@@ -84,7 +84,7 @@ function tableRow(table, row, words) {
   const cells = table.columns.map((column) => {
     const text = column.texts[row];
     const cell = make("td", { className: `cell ${column.right ? "right" : ""} ${TONES[column.tones?.[row] ?? 0]}` });
-    if (column.pairs && hasLinks) {
+    if (hasLinks && (table.trades.length ? column === table.columns[0] : column.pairs)) {
       const href = table.trades.length ? linkTo("trade", table.trades[row]) : linkTo("pair", text);
       cell.append(make("a", { href }, text));
     } else if (column === table.columns.at(-1) && !column.right) {
