@@ -11,6 +11,7 @@ from bot.core.record import Record
 
 class ScannedPair(Candidate, frozen=True):
     pair: str
+    half_life: float  # in sessions; infinite if the spread does not revert
     z: float | None
     decision: str
 

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from bot.analytics.bias import bias_warnings_of
+from bot.analytics.period import TOTALS, equity_within, orders_within, trades_within
 from bot.analytics.returns import compounded
 from bot.analytics.significance import Significance, sharpe_interval, significance
 from bot.analytics.tables import equity_table, orders_hash, orders_table, trades_table
 from bot.core.decision import Choice
-from bot.core.money import dollars
+from bot.core.money import dollars, money
 from bot.core.record import Record, plain
+from bot.core.records import Totals
 from bot.stats import performance
 from bot.stats.arrays import Floats
 from bot.store import queries
@@ -75,21 +77,54 @@ class Summary(Significance, frozen=True):
 
 @dataclass
 class Results:
-    """`equity`, `trades` and `orders` are DataFrames; `summary` is `figures` as a plain dict."""
+    """`equity`, `trades` and `orders` are DataFrames; `summary` is `figures` as a plain dict.
+
+    Within a period, money counts from the close before it, and each trade has what it made in it.
+    """
 
     store: Store
+    first: date = date.min
+    last: date = date.max
+
+    @cached_property
+    def whole(self) -> "Results | None":
+        """The run that this is a period of."""
+        return None if (self.first, self.last) == (date.min, date.max) else Results(self.store)
+
+    @cached_property
+    def span(self) -> tuple[date, date]:
+        """A period's first and last close. The whole run has no bounds."""
+        days = self.equity["date"].dt.date
+        return (days.iloc[0], days.iloc[-1]) if self.whole else (self.first, self.last)
 
     @cached_property
     def equity(self) -> pd.DataFrame:
+        if self.whole:
+            return equity_within(self.whole.equity, self.first, self.last)
         return equity_table(self.store)
 
     @cached_property
     def trades(self) -> pd.DataFrame:
+        if self.whole:
+            return trades_within(self.store, self.whole.trades, *self.span)
         return trades_table(self.store)
 
     @cached_property
     def orders(self) -> pd.DataFrame:
+        if self.whole:
+            return orders_within(self.whole.orders, *self.span)
         return orders_table(self.store)
+
+    @cached_property
+    def totals(self) -> Totals:
+        if self.whole:
+            return Totals(**{name: money(self.equity[name].iloc[-1]) for name in TOTALS})
+        return self.store.book.totals()
+
+    @cached_property
+    def unattributed(self) -> float:
+        """A period's P&L that none of its trades shows, as from a dividend booked after an exit."""
+        return round(dollars(self.totals.pnl) - float(self.trades["pnl"].sum()), 4)
 
     @cached_property
     def growth(self) -> Floats:
@@ -109,6 +144,9 @@ class Results:
     @cached_property
     def finished(self) -> pd.DataFrame:
         """The trades that have ended, with the sessions from entry to exit as `days`."""
+        if self.whole:
+            ended = self.whole.finished
+            return ended[ended["id"].isin(self.trades.dropna(subset="exit_date")["id"])]
         trades, sessions = self.trades.dropna(subset="exit_date"), self.equity["date"]
         entries, exits = (sessions.searchsorted(trades[end]) for end in ("entry_date", "exit_date"))
         return trades.assign(days=exits - entries)
@@ -129,7 +167,7 @@ class Results:
 
     @cached_property
     def figures(self) -> Summary:
-        equity, totals = self.equity, self.store.book.totals()
+        equity, totals = self.equity, self.totals
         capital = dollars(self.store.journal.state().capital)
         if len(equity):  # deposits and withdrawals change it later
             capital = round(float(equity["equity"].iloc[0] - equity["pnl"].iloc[0]), 6)
@@ -138,6 +176,7 @@ class Results:
         days, pnl = equity["date"].dt.date.tolist(), dollars(totals.pnl)
         gains = pd.Series(np.diff(equity["pnl"], prepend=0), days)
         halts = [event.day for event in self.store.journal.events_of("halt")]
+        halts = [day for day in halts if self.first <= day <= self.last]
         suspects = self.trades[self.trades["suspect"]]
         return Summary(
             first_date=days[0] if days else None,
@@ -167,7 +206,7 @@ class Results:
             borrow=round(dollars(totals.borrow), 2),
             halts=halts,
             suspect_trades=suspects["id"].tolist(),
-            orders_hash=orders_hash(self.store),
+            orders_hash=orders_hash(self.store, *self.span),
             source=self.store.journal.state().source,
             notes=self._notes(halts, suspects) + bias_warnings_of(self.store),
         )
@@ -175,7 +214,11 @@ class Results:
     def _notes(self, halts: list[date], suspects: pd.DataFrame) -> list[str]:
         notes = []
         if len(self.equity) and self.trades.empty:
-            notes.append(self._why_no_trades())
+            notes.append(
+                "no trade was held in this period" if self.whole else self._why_no_trades()
+            )
+        if rest := round(self.unattributed, 2):
+            notes.append(f"{rest:+,.2f} USD of this period's P&L cannot be put down to its trades")
         if halts:
             notes.append(f"the drawdown limit halted entries on {', '.join(map(str, halts))}")
         if len(suspects):

@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+from datetime import date
 from pathlib import Path
 from sqlite3 import Cursor
 
@@ -39,9 +40,9 @@ def trades_table(store: Store) -> pd.DataFrame:
     return _table(queries.trades(store)).astype({"suspect": bool})
 
 
-def orders_hash(store: Store) -> str:
+def orders_hash(store: Store, first: date = date.min, last: date = date.max) -> str:
     """A digest of the sorted net fills (date, symbol, shares). Ids and prices are left out."""
-    return hashlib.sha256("\n".join(queries.net_fills(store)).encode()).hexdigest()
+    return hashlib.sha256("\n".join(queries.net_fills(store, first, last)).encode()).hexdigest()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -1,9 +1,9 @@
-"""Commands that ask Alpaca and trade nothing."""
+"""Commands that ask a broker or a vendor, and trade nothing."""
 
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SPAN = timedelta(days=3 * 365)
 CALENDAR_BEGINS = date(1970, 1, 1)
+UNTIL_FINAL = timedelta(hours=17)  # from midnight in New York to an hour after the close
 MISSING_NAMED = 10
 COLOURS = {"ok": "green", "note": "yellow", "problem": "bold red"}
 
@@ -47,37 +48,54 @@ def fetch(
     start: Annotated[str | None, typer.Option(help="First day; by default 3 years back.")] = None,
     end: Annotated[str | None, typer.Option(help="Last day; by default the last close.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    source: Annotated[
+        Literal["alpaca", "yahoo"], typer.Option(help="Yahoo needs no keys, but a list of symbols.")
+    ] = "alpaca",
+    membership: Annotated[
+        Path | None, typer.Option(help="Fetch everyone who was ever in this index.")
+    ] = None,
     *,
     settings: "Settings",
     as_json: bool,
 ) -> None:
-    """Download adjusted daily bars for `replay`: your symbols, or all shortable common stocks."""
+    """Download adjusted daily bars of the benchmark, and your symbols or all shortable stocks."""
     from bot.brokers.alpaca.context import connect
     from bot.core.session import as_date, exchange_date
+    from bot.market.lists import read_membership
     from bot.market.writer import write_prices
+    from bot.market.yahoo import yahoo_prices
 
     first, last = as_date(start), as_date(end)
     if out.suffix.lower() not in (".parquet", ".csv") or out.is_dir():
         raise InputError(f"--out {out} must name a file that ends in .parquet or .csv")
     if out.exists() and not force:
         raise InputError(f"{out} is there already; name another with --out, or add --force")
-    clock, market, _ = connect(settings, options.DEFAULT_STATE)
-    today = exchange_date(clock.now())
+    wanted = set(settings.own_symbols())
+    if membership and not wanted:
+        wanted = set(read_membership(membership).symbols.tolist())
+    if source == "yahoo" and not wanted:
+        raise InputError("Yahoo has no list of stocks: give --symbols or --membership")
+    alpaca = connect(settings, options.DEFAULT_STATE) if source == "alpaca" else None
+    # Yahoo shows the bar of a session in progress as if it were final.
+    today = exchange_date(alpaca.clock.now() if alpaca else datetime.now(UTC) - UNTIL_FINAL)
     last = max(min(last or today, today), CALENDAR_BEGINS)
     first = max(first or last - DEFAULT_SPAN, CALENDAR_BEGINS)
     if first > last:
         raise InputError(f"the start, {first}, is after the end, {last}")
-    wanted = market.candidates(today)
+    if alpaca and not wanted:
+        wanted = set(alpaca.market.candidates(today))
+    download, index = alpaca.market.prices if alpaca else yahoo_prices, settings.alpaca.benchmark
     with progress_bar("Fetching") as progress:
-        prices = market.prices(wanted, first, last, progress)
+        prices = download(sorted({*wanted, index}), first, last, progress)
     closes = prices.close.dropna(how="all")
-    if closes.empty:
-        raise InputError(f"Alpaca has no bars of these symbols from {first} to {last}")
+    if wanted.isdisjoint(closes.columns):
+        raise InputError(f"{source.title()} has no bars of these symbols from {first} to {last}")
     write_prices(prices, out)
     result = {
         "path": str(out),
         "symbols": list(closes.columns),
-        "missing": sorted(set(wanted).difference(closes.columns)),
+        "missing": sorted({*wanted, index}.difference(closes.columns)),
+        "benchmark": index if index in closes.columns else None,
         "first_date": closes.index[0].date(),
         "last_date": closes.index[-1].date(),
         "rows": int(closes.count().sum()),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.options import answer, say
+from bot.cli.options import From, Until, answer, say
 
 
 def status(*, state: Path, as_json: bool) -> None:
@@ -56,18 +56,21 @@ def report(
     pair: Annotated[
         list[str] | None, typer.Option(metavar="A/B", help="Chart this pair first. Repeatable.")
     ] = None,
+    start: From = None,
+    end: Until = None,
     *,
     state: Path,
     as_json: bool,
 ) -> None:
     """Write the results as one HTML file that needs no network."""
+    from bot.analytics.period import period
     from bot.analytics.results import Results
     from bot.store.queries import snapshot
-    from bot.views.web.report import report_path, write_report
+    from bot.views.web.report import REPORT, page_path, write_report
 
-    path = report_path(out or state, is_folder=out is None)
+    path = page_path(out, REPORT) if out else state / REPORT
     with snapshot(state) as store:
-        results = Results(store)
+        results = Results(store, *period(start, end))
         write_report(results, path, pair or ())
         summary = {} if store.journal.is_new() else results.summary
     if as_json:

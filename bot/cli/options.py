@@ -42,24 +42,39 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 PriceFiles = Annotated[list[Path], typer.Argument(help="Price files, or folders of them.")]
 Start = Annotated[str | None, typer.Option(help="First day to trade. Earlier data is warm-up.")]
 End = Annotated[str | None, typer.Option(help="Last day to trade.")]
+From = Annotated[str | None, typer.Option("--start", help="First day to include.")]
+Until = Annotated[str | None, typer.Option("--end", help="Last day to include.")]
 Membership = Annotated[Path | None, typer.Option(help="Who was in the index when.")]
-Benchmark = Annotated[Path | None, typer.Option(help="Prices of the benchmark.")]
+Benchmark = Annotated[
+    str | None, typer.Option(help="A symbol in the prices, or a file; SPY if they have it.")
+]
+Page = Annotated[Path | None, typer.Option(help="Also write a page: an .html file or a folder.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="ROLE=NAME,...", help="What a header leaves in doubt: date=day,close=px."),
+]
+
+
+def overrides(symbols: str | None, assignments: list[str] | None) -> dict[str, Any]:
+    from bot.core.config import parse_assignments
+
+    changes = parse_assignments(assignments or [])
+    if symbols is not None:
+        from bot.market.lists import read_symbols
+
+        changes["universe.symbols"] = read_symbols(symbols)
+    return changes
 
 
 def _source(
     config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
 ) -> "Source":
-    from bot.core.config import Source, parse_assignments
+    from bot.core.config import Source
 
-    overrides = parse_assignments(assignments or [])
-    if symbols is not None:
-        from bot.market.lists import read_symbols
-
-        overrides["universe.symbols"] = read_symbols(symbols)
-    return Source(config, DEFAULT_CONFIG, preset, overrides)
+    return Source(config, DEFAULT_CONFIG, preset, overrides(symbols, assignments))
 
 
-def _settings(
+def own_settings(
     config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
 ) -> "Settings":
     return _source(config, preset, symbols, assignments).read()
@@ -74,13 +89,13 @@ def _settings_later(
                 f"{DEFAULT_CONFIG} is a folder, as Docker makes for a file that is not there: "
                 "remove it, and run `pairsbot init`"
             )
-        return _settings(config, preset, symbols, assignments)
+        return own_settings(config, preset, symbols, assignments)
 
     return read
 
 
 def _config(config: Config = None, assignments: Set = None) -> "Settings":
-    return _settings(config, assignments=assignments)
+    return own_settings(config, assignments=assignments)
 
 
 def _state(state: State = DEFAULT_STATE) -> Path:
@@ -93,7 +108,7 @@ def _as_json(as_json: Json = False) -> bool:
 
 # Each value is made by a function whose own parameters are the options.
 SHARED: dict[str, Callable[..., object]] = {
-    "settings": _settings,
+    "settings": own_settings,
     "read_settings": _settings_later,  # for a command that reports a mistake in them itself
     "source": _source,  # for a command that reads them again later
     "config": _config,  # the settings, for a command that chooses no pairs

@@ -59,6 +59,7 @@ def demo(
     start: options.Start = None,
     end: options.End = None,
     membership: options.Membership = None,
+    columns: options.Columns = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the synthetic market.")] = 0,
     serve: Annotated[
         bool, typer.Option("--serve", help="Trade slowly, and serve the dashboard until Ctrl-C.")
@@ -86,8 +87,8 @@ def demo(
     with ExitStack() as stack:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="pairsbot-demo-")))
         paths = [str(path.resolve()) if path else None for path in (prices, membership)]
-        recipe = recipe_for(folder, Recipe(paths[0], paths[1], start, end, seed))
-        scenario = recipe.scenario()
+        recipe = recipe_for(folder, Recipe(paths[0], paths[1], start, end, seed, columns))
+        scenario = recipe.scenario(settings)
         simulated = scenario.prices
         first = simulated.row(scenario.first_day(Strategy(settings).check().warm_up))
 

@@ -33,6 +33,7 @@ def sweep(
     end: options.End = None,
     membership: options.Membership = None,
     benchmark: options.Benchmark = None,
+    columns: options.Columns = None,
     out: Annotated[
         Path | None,
         typer.Option(help="A folder for the table, the report and the config. Resumes there."),
@@ -50,7 +51,9 @@ def sweep(
     trials = plan_trials(settings, parse_grid(grid or []), sample, seed)
     with progress_bar("Sweeping") as progress:
         findings = sweep(
-            lambda: Scenario.load(prices, start, end, membership, benchmark),
+            lambda: Scenario.load(
+                prices, start, end, membership, benchmark, columns, settings.alpaca.benchmark
+            ),
             settings,
             trials,
             periods=periods,

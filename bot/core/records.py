@@ -19,6 +19,7 @@ class Unmarked(Record, frozen=True):
     symbol: str
     shares: float
     price: float  # at which it was valued instead
+    trade_id: int = 0
 
 
 class BotState(Record, frozen=True):

@@ -13,6 +13,7 @@ from bot.engine.context import Context
 from bot.engine.marks import mark
 from bot.execution.corporate.bookings import as_booked
 from bot.execution.notifier import Notifier
+from bot.store import open_totals
 from bot.store.journal import Journal
 
 WAIT_FOR_CLOSES = timedelta(minutes=35)  # from the bell; then the day is booked without them
@@ -75,6 +76,8 @@ def close(context: Context, session: Session) -> None:
             journal, notifier, record, sorted({item.symbol for item in unmarked}), in_arrears
         )
         journal.save_day(record)
+        if store.plans.keeps_explanations:
+            open_totals.save(store.db, day, book.active().values())
         journal.record(Run(day, Job.CLOSE, Outcome.DONE, context.clock.now()))
     if state.unmarked or state.unbenchmarked:
         fill_arrears(context)

@@ -12,6 +12,7 @@ from bot.core.sections import CostSettings
 from bot.core.trade import Lot, Trade
 from bot.execution.corporate.bookings import as_booked
 from bot.execution.ports import MarketData
+from bot.store import open_totals
 from bot.store.book import Book
 from bot.store.store import Store
 
@@ -35,7 +36,9 @@ def mark(book: Book, day: date, closes: Mapping[str, float], costs: CostSettings
         jumped = False
         if y.believed or x.believed or y.marked != day or x.marked != day:
             doubtful = [lot for lot in (y, x) if lot.shares and (lot.believed or lot.marked != day)]
-            unmarked += [Unmarked(day, o.symbol, o.shares * o.scale, o.price) for o in doubtful]
+            unmarked += [
+                Unmarked(day, o.symbol, o.shares * o.scale, o.price, trade.id) for o in doubtful
+            ]
             jumped = any(lot.marked == day for lot in doubtful)
             any_jumped |= jumped
         borrow = trade.borrow + fees.get(trade.id, 0)
@@ -57,16 +60,19 @@ def mark_late_closes(store: Store, market: MarketData) -> None:
         )
         jumped = {i.symbol for i in items if is_jump(closes.get(i.symbol, i.price), i.price)}
         later = market.closes(jumped, last) if jumped and day < last else {}
-        record, owed = journal.day(day), []
+        record, owed, gains = journal.day(day), [], []
         for item in items:
             close = closes.get(item.symbol)
             if close is None or (item.symbol in jumped and item.symbol not in later):
                 owed += [item] if last - day < CLOSE_OWED_FOR else []
             elif record and not is_spike(item.price, close, later.get(item.symbol, close)):
-                record = _restated(record, item, close)
+                before, record = record.pnl, _restated(record, item, close)
+                gains.append((item.trade_id, record.pnl - before))
         with store.transaction():
             if record:
                 journal.save_day(record)
+            for trade_id, gain in gains:
+                open_totals.restate(store.db, day, trade_id, gain)
             others = [item for item in journal.state().unmarked if item.day != day]
             journal.update(unmarked=(*others, *owed))
             for trade in list(book.active().values()):

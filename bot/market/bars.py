@@ -1,13 +1,15 @@
 """Read the cells of a price table into a grid."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from bot.core.errors import InputError
-from bot.core.symbols import checked_symbol
+from bot.core.symbols import checked_symbol, normal_symbol
 from bot.market.cells import Cells, Positions, as_text
 from bot.market.columns import PRICE_FIELDS, role_of
 from bot.market.dates import Days, parse_days
@@ -24,11 +26,28 @@ _DAILY_ONLY = "download daily bars, or resample to one row a day"
 _SIGNED = ("prc", "dlyprc", "openprc")  # CRSP gives a midpoint of bid and ask a minus sign.
 
 
-def read_bars(table: Table, layout: Layout) -> Grid:
+Only = Sequence[str] | None  # the symbols that are wanted; others may be passed over
+
+
+class Unwanted(Exception):
+    """A table has none of the symbols that are wanted."""
+
+
+def read_bars(table: Table, layout: Layout, only: Only = None) -> Grid:
     """The table's bars as they stand. A lone symbol is still to be named."""
+    if only and layout.kind == "wide":
+        if not (wanted := [c for c in layout.columns if normal_symbol(c.symbol) in only]):
+            raise Unwanted
+        layout = replace(layout, columns=wanted)
     labels = [i for i in (layout.date, layout.symbol, layout.permno, layout.time) if i is not None]
     numeric = [column.position for column in layout.columns]
     cells = table.read(labels + numeric, layout.header)
+    if only and layout.symbol is not None and layout.permno is None:
+        names = cells.distinct(layout.symbol)
+        is_wanted = np.isin([*map(normal_symbol, as_text(names.values).to_pylist())], only)
+        if not is_wanted.any():
+            raise Unwanted
+        cells = cells.keep(is_wanted[names.codes])
     days, stamp_of_row = _days(cells, layout)
     if not (dated := ~np.isnat(days)).all():
         _check_undated(cells.keep(~dated[stamp_of_row]), layout)

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from bot.core.prints import SUSPECT_RATIO
 from bot.market.columns import Columns
 from bot.market.grids import Grid
-from bot.market.prices import Prices
+from bot.market.prices import LONGEST_CLOSURE, Prices
 from bot.market.readers import Source, read_sources
 
 SYMBOLS_LISTED = 50  # for each kind of problem, worst first
 DATES_LISTED = 10  # for each symbol
 STALE_DAYS = 5
-LONGEST_CLOSURE = 7  # calendar days between two sessions, as in September 2001
 SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 SPLIT_TOLERANCE = 0.05  # of the log ratio
 
@@ -219,13 +218,13 @@ def _coverage(prices: Prices) -> Iterator[Problem]:
     priced = prices.close.notna().any()
     for symbol in priced.index[~priced]:
         yield {**_overall("no_prices", "named, but without any close"), "symbol": symbol}
-    steps = np.diff(dates.to_numpy()) // np.timedelta64(1, "D")
+    steps = np.diff(dates.to_numpy().astype("M8[D]"))
     if (long := np.flatnonzero(steps > LONGEST_CLOSURE)).size:
         long = long[np.argsort(-steps[long], kind="stable")]
-        detail = f"no symbol has a bar in the {steps[long[0]] - 1} days after this one"
+        detail = f"no symbol has a bar in the {steps[long[0]].item().days - 1} days after this one"
         yield _overall("calendar_gap", detail, days[long].tolist())
     if (weekend := days[dates.day_of_week >= 5]).size:
-        detail = f"{len(weekend)} dates fall on weekends, and would be traded"
+        detail = f"{len(weekend)} dates fall on weekends, and count only if half the symbols trade"
         yield _overall("weekend", detail, weekend.tolist())
     # Several stocks in a hundred leave the market each year.
     years = (dates[-1] - dates[0]).days / 365.25

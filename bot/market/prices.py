@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+
+# An exchange may shut for this long, as in September 2001. A series away for longer has ended.
+LONGEST_CLOSURE = np.timedelta64(7, "D")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Load daily prices from files, folders and frames."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias, TypedDict
@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from bot.core.errors import InputError
-from bot.core.symbols import checked_symbol
+from bot.core.symbols import checked_symbol, some
 from bot.market import tables
 from bot.market.adjust import apply_actions, apply_factors, prefer_adjusted
-from bot.market.bars import read_bars
+from bot.market.bars import Only, Unwanted, read_bars
 from bot.market.columns import FACTORS, Columns, parse_columns
 from bot.market.grids import Grid, merge
 from bot.market.layouts import Layout, NoPrices, find_layout
@@ -59,7 +59,9 @@ class Reading:
         return Prices(prices.close[traded], prices.open[traded], prices.volume[traded])
 
 
-def load_prices(source: Source, *more: Source, columns: Columns = None) -> Prices:
+def load_prices(
+    source: Source, *more: Source, columns: Columns = None, symbols: Collection[str] | None = None
+) -> Prices:
     """Read daily prices, adjusted for splits and dividends wherever the source allows.
 
     A source is a CSV, xlsx or parquet file, a folder of them, a pandas frame, or a list of those.
@@ -67,12 +69,25 @@ def load_prices(source: Source, *more: Source, columns: Columns = None) -> Price
 
     `columns` says what a header leaves in doubt, as a mapping or as text: the column of a role
     (`"date=day,close=px"`), `"layout=wide"`, or the symbol of a table without one (`"name=KO"`).
+    With `symbols`, the others are passed over, which is quicker.
 
     >>> load_prices("prices/", "spy.csv").close  # doctest: +SKIP
     """
+    listed = symbols.replace(",", " ").split() if isinstance(symbols, str) else symbols
+    only = None if listed is None else sorted(set(map(checked_symbol, listed)))
     if isinstance(source, Prices) and not more:
-        return source
-    return checked_prices(read_sources([source, *more], columns))
+        prices = source
+    else:
+        prices = checked_prices(read_sources([source, *more], columns, only=only))
+    if only is None:
+        return prices
+    if missing := [symbol for symbol in only if symbol not in prices.close.columns]:
+        raise _lacking(missing)
+    return Prices(prices.close[only], prices.open[only], prices.volume[only])
+
+
+def _lacking(symbols: Sequence[str]) -> InputError:
+    return InputError(f"the prices lack {some(symbols)}")
 
 
 def checked_prices(reading: Reading) -> Prices:
@@ -91,7 +106,9 @@ def checked_prices(reading: Reading) -> Prices:
     return reading.prices
 
 
-def read_sources(source: Source, columns: Columns = None, unnamed: str | None = None) -> Reading:
+def read_sources(
+    source: Source, columns: Columns = None, unnamed: str | None = None, only: Only = None
+) -> Reading:
     """Read as `load_prices` does, but only flag bars that conflict.
 
     A file that shows no symbol is refused, unless `unnamed` gives it one.
@@ -105,11 +122,13 @@ def read_sources(source: Source, columns: Columns = None, unnamed: str | None = 
                 continue
             with tables.reading(item):
                 try:
-                    found += _read_item(item, stated, unnamed)
+                    found += _read_item(item, stated, unnamed, only)
                 except NoPrices:
                     if not in_folder:
                         raise
                     skipped.append(str(item))
+        if not found and only:
+            raise _lacking(only)
         if not found:
             raise InputError(f"no prices in {skipped[0]}" if skipped else "no prices were given")
         grid, origins = merge([grid for grid, _ in found]), [origin for _, origin in found]
@@ -151,19 +170,25 @@ def _folder_files(folder: Path) -> list[Path]:
 
 
 def _read_item(
-    item: Path | pd.DataFrame, stated: Mapping[str, str], unnamed: str | None
+    item: Path | pd.DataFrame, stated: Mapping[str, str], unnamed: str | None, only: Only
 ) -> list[tuple[Grid, Origin]]:
     """Read every table of a file that holds prices."""
-    found, failures = [], []
-    for table in tables.open_tables(item):
+    found, failures, is_passed_over = [], [], False
+    for table in tables.open_tables(item, stated.get("date", "")):
         try:
             layout = find_layout(table.head, stated)
-            found.append((read_bars(table, layout), layout, table.sheet))
+            if only and layout.kind == "one symbol" and not table.sheet:
+                symbol = stated.get("name") or _lone_symbol(item, "", unnamed)
+                if checked_symbol(symbol) not in only:
+                    raise Unwanted
+            found.append((read_bars(table, layout, only), layout, table.sheet))
+        except Unwanted:
+            is_passed_over = True
         except NoPrices as failure:
             failures.append(failure)
         except InputError as error:
             raise InputError(f"sheet {table.sheet!r}: {error}" if table.sheet else error) from error
-    if not found:
+    if not found and not is_passed_over:
         raise failures[0] if failures else NoPrices("it is empty")
     for grid, layout, sheet in found:
         prefer_adjusted(grid)

@@ -63,16 +63,16 @@ def source_name(source: Path | pd.DataFrame) -> str:
     return " ".join(str(source).splitlines()) if isinstance(source, Path) else "the frame"
 
 
-def open_tables(source: Path | pd.DataFrame) -> list[Table]:
-    """One table, or one a sheet. Those without any cell are left out."""
+def open_tables(source: Path | pd.DataFrame, dates: str = "") -> list[Table]:
+    """One table, or one a sheet, less the empty. `dates` is the column that the user named so."""
     if isinstance(source, pd.DataFrame):
-        return [_frame_table(source)]
+        return [_frame_table(source, dates)]
     check_limit("bytes in a file", source.stat().st_size)
     suffix = source.suffix.lower()
     if suffix in (*UNREAD_SUFFIXES, ".json", ".zip"):
         raise InputError(f"{suffix} files are not read: unpack or save it as CSV, xlsx or parquet")
     if suffix in PARQUET_SUFFIXES:
-        tables = [_parquet_table(source)]
+        tables = [_parquet_table(source, dates)]
     elif suffix in WORKBOOK_SUFFIXES:
         tables = _workbook_tables(source)
     else:
@@ -137,7 +137,7 @@ def _sheet_table(title: str, rows: list[Row]) -> Table:
     return Table(rows[:HEAD_ROWS], columns, title)
 
 
-def _parquet_table(path: Path) -> Table:
+def _parquet_table(path: Path, dates: str) -> Table:
     import pyarrow.parquet as pq  # Slow to import, as it brings every cloud's file system.
 
     metadata = pq.read_metadata(path)
@@ -156,10 +156,10 @@ def _parquet_table(path: Path) -> Table:
         return [table[name] for name in wanted]
 
     temporal = [pa.types.is_temporal(field.type) for field in schema]
-    return Table([_typed_names(names, temporal)], columns, typed=True)
+    return Table([_typed_names(names, temporal, dates)], columns, typed=True)
 
 
-def _frame_table(frame: pd.DataFrame) -> Table:
+def _frame_table(frame: pd.DataFrame, dates: str) -> Table:
     check_limit("rows", len(frame))
     levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
     labels = [pd.Series(level) for level in levels if level.name or level.dtype.kind != "i"]
@@ -173,16 +173,17 @@ def _frame_table(frame: pd.DataFrame) -> Table:
         return pa.table({"values": values})["values"]
 
     head = ["" if name is None else str(name) for name in names]
-    head = _typed_names(head, [dtype.kind == "M" for dtype in dtypes])
+    head = _typed_names(head, [dtype.kind == "M" for dtype in dtypes], dates)
     if len(labels) == 2 and "" in head[:2] and "date" in map(role_of, head[:2]):
         head[head.index("")] = "symbol"
     return Table([head], lambda positions, _: [column(i) for i in positions], typed=True)
 
 
-def _typed_names(names: Row, temporal: list[bool]) -> Row:
+def _typed_names(names: Row, temporal: list[bool], dates: str) -> Row:
     """Unless a column is named as the dates, the first of that type is, or an unnamed index."""
     names = [re.sub(r"^__index_level_\d+__$", "", name).strip() for name in names]
-    if "date" not in map(role_of, names):
+    is_stated = dates and dates.lower() in map(str.lower, names)
+    if not is_stated and "date" not in map(role_of, names):
         unknown = [i for i, name in enumerate(names) if role_of(name) in ("", "time")]
         if dated := [i for i in unknown if temporal[i]] or [i for i in unknown if not names[i]]:
             names[dated[0]] = "date"

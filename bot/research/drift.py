@@ -26,9 +26,9 @@ from bot.strategy.user_rules import fresh_rules
 @fresh_rules()
 def drift(store: Store, prices: Any) -> Drift:
     """Replay `prices` under the store's latest settings, in the universe that it had."""
-    first, last = _period(store)
+    first, last = traded_period(store)
     settings, days = _stored_settings(store), [day.day for day in store.journal.days()]
-    scenario = Scenario.load(prices, first, last, _universes(store))
+    scenario = Scenario.load(prices, first, last, universes(store))
     if scenario.prices.days[-1] < last:
         raise InputError(f"the prices end on {scenario.prices.days[-1]}, and the book on {last}")
     replayed = simulate(scenario, Strategy(settings)).store
@@ -62,7 +62,7 @@ def drift(store: Store, prices: Any) -> Drift:
     )
 
 
-def _period(store: Store) -> tuple[date, date]:
+def traded_period(store: Store) -> tuple[date, date]:
     days, resets = store.journal.days(1), store.plans.resets()
     if not days or not resets or resets[0].day > days[0].day:
         raise InputError("there is nothing to compare until a trading day has closed")
@@ -78,12 +78,12 @@ def _stored_settings(store: Store) -> Settings:
 @fresh_rules()
 def prices_needed(store: Store) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
-    first, last = _period(store)
+    first, last = traded_period(store)
     sessions = days_needed(_stored_settings(store).parameters)
-    return set(_universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
+    return set(universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
 
 
-def _universes(store: Store) -> pd.DataFrame:
+def universes(store: Store) -> pd.DataFrame:
     """The stocks that each reset looked at, as a membership: today's asset list is not theirs."""
     resets = store.plans.resets()
     ends = [reset.day for reset in resets[1:]]

@@ -21,6 +21,7 @@ from bot.engine.context import Context
 from bot.engine.engine import Engine
 from bot.engine.execute import preview
 from bot.engine.startup import start as start_up
+from bot.market.columns import Columns
 from bot.research.output import check_output, write_output
 from bot.research.read_ahead import ReadingAhead
 from bot.research.scenario import Scenario, unattended
@@ -44,6 +45,7 @@ def replay(
     end: date | str | None = None,
     membership: str | Path | pd.DataFrame | None = None,
     benchmark: Any = None,
+    columns: Columns = None,
     out: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Results:
@@ -55,7 +57,8 @@ def replay(
     settings = Strategy(unattended(as_settings(settings))).check().settings
     if out is not None:
         check_output(Path(out))
-    scenario = Scenario.load(prices, start, end, membership, benchmark)
+    index = settings.alpaca.benchmark
+    scenario = Scenario.load(prices, start, end, membership, benchmark, columns, index)
     context = simulate(scenario, ReadingAhead(settings, scenario.prices.history), progress)
     preview(context, Session.on(next_weekday(scenario.prices.days[-1])))
     results = Results(context.store)

@@ -1,6 +1,8 @@
 """A stretch of history to trade through: what a replay, a sweep and the demo start from."""
 
+import os
 from bisect import bisect_left
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -14,12 +16,11 @@ from bot.core.config import changed
 from bot.core.errors import InputError
 from bot.core.session import as_date
 from bot.core.settings import Settings
+from bot.core.symbols import normal_symbol
+from bot.market.columns import Columns
 from bot.market.lists import read_benchmark, read_membership
-from bot.market.prices import Prices
+from bot.market.prices import LONGEST_CLOSURE, Prices
 from bot.market.readers import load_prices
-
-# An exchange may shut for this long, as in September 2001. A series away for longer has ended.
-LONGEST_CLOSURE = np.timedelta64(7, "D")
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,29 @@ class Scenario:
         end: date | str | None = None,
         membership: str | Path | pd.DataFrame | None = None,
         benchmark: Any = None,
+        columns: Columns = None,
+        index: str | None = None,
+        symbols: Collection[str] | None = None,
     ) -> Self:
-        """`prices` and `benchmark` are what `load_prices` takes. Nothing after `end` is kept."""
+        """`prices` are what `load_prices` takes. Nothing after `end` is kept.
+
+        `benchmark` is other prices, or a symbol in these: by default `index`, if they have it.
+        """
         start, end = as_date(start), as_date(end)
         if start and end and start > end:
             raise InputError(f"the start, {start}, is after the end, {end}")
         members = None if membership is None else read_membership(membership)
-        closes = None if benchmark is None else read_benchmark(benchmark)
-        simulated = SimulatedPrices(
-            _until(_sessions_only(load_prices(prices)), end), members, closes
-        )
-        if closes is None:
+        loaded = _until(_sessions_only(load_prices(prices, columns=columns, symbols=symbols)), end)
+        symbol = _benchmark_symbol(loaded, benchmark)
+        if benchmark is None and index in loaded.close.columns:
+            symbol = index
+        closes = loaded.close[symbol] if symbol else None
+        if benchmark is not None and not symbol:
+            closes = read_benchmark(benchmark)
+        simulated = SimulatedPrices(loaded, members, closes, {index, symbol})
+        if symbol:
+            against = symbol
+        elif closes is None:
             against = f"{'the members' if members else 'all stocks'}, equally weighted"
         else:
             against = _describe(benchmark, f"{closes.name}, given in Python")
@@ -86,6 +99,18 @@ def unattended(settings: Settings) -> Settings:
     if "auto_resume" in settings.risk.model_fields_set:
         return settings
     return changed(settings, {"risk.auto_resume": True})
+
+
+def _benchmark_symbol(prices: Prices, benchmark: Any) -> str | None:
+    if not isinstance(benchmark, str):
+        return None
+    if (symbol := normal_symbol(benchmark)) in prices.close.columns:
+        return symbol
+    if not os.path.exists(os.path.expanduser(benchmark)):  # noqa: PTH110, PTH111 (Path's raise)
+        raise InputError(
+            f"the benchmark, {benchmark!r:.80}, is no symbol in the prices and no file"
+        )
+    return None
 
 
 def _sessions_only(prices: Prices) -> Prices:

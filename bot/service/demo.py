@@ -12,6 +12,7 @@ from bot.core.session import moment
 from bot.core.settings import Settings
 from bot.engine.context import Context
 from bot.market.prices import Prices
+from bot.market.readers import load_prices
 from bot.market.synthetic import synthetic_market
 from bot.research.scenario import Scenario, unattended
 from bot.service.logs import make_logger
@@ -31,14 +32,17 @@ class Recipe(NamedTuple):
     start: str | None = None
     end: str | None = None
     seed: int = 0
+    columns: str | None = None
 
-    def source(self) -> Prices | str:
-        return self.prices or synthetic_market(self.seed).prices
+    def source(self) -> Prices:
+        if self.prices:
+            return load_prices(self.prices, columns=self.columns)
+        return synthetic_market(self.seed).prices
 
-    def scenario(self) -> Scenario:
-        scenario = Scenario.load(self.source(), self.start, self.end, self.membership)
-        if self.prices is None:
-            scenario.source["prices"] = SYNTHETIC
+    def scenario(self, settings: Settings) -> Scenario:
+        index = settings.alpaca.benchmark
+        scenario = Scenario.load(self.source(), self.start, self.end, self.membership, index=index)
+        scenario.source["prices"] = Path(self.prices).name if self.prices else SYNTHETIC
         return scenario
 
 

@@ -99,7 +99,9 @@ def _connect(store: Store, folder: Path, settings: Settings) -> Context:
     if store.journal.state().mode == "demo":
         from bot.service.demo import Recipe, demo_context, recipe_for
 
-        context = demo_context(recipe_for(folder, Recipe()).scenario(), settings, store, folder)
+        context = demo_context(
+            recipe_for(folder, Recipe()).scenario(settings), settings, store, folder
+        )
     else:
         from bot.brokers.alpaca.context import alpaca_context
 

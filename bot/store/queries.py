@@ -16,8 +16,9 @@ from bot.core.money import Money
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import Event, Job, Run
+from bot.store.database import Database
 from bot.store.packing import CODE, NUMBER
-from bot.store.store import Store, visit
+from bot.store.store import Store, refuse_unstarted, visit
 
 
 class TradeMark(Record, frozen=True):
@@ -37,6 +38,15 @@ def snapshot(folder: Path) -> Iterator[Store]:
         store.db.connection.execute("PRAGMA query_only = ON")
         store.db.connection.execute("BEGIN")
         yield store
+
+
+def copy_of(folder: Path) -> Store:
+    """The folder's results in memory, which stay as they are whatever the daemon does next."""
+    copy = Store(Database(":memory:", is_durable=False))
+    with visit(folder) as store:
+        refuse_unstarted(store, folder)
+        store.db.connection.backup(copy.db.connection)
+    return copy
 
 
 def revision(store: Store) -> tuple[object, ...]:
@@ -85,7 +95,7 @@ def funnels(store: Store) -> dict[date, dict[str, int]]:
     return {date.fromisoformat(day): json.loads(funnel) for day, funnel in rows}
 
 
-def z_counts(store: Store, step: float, limit: float) -> dict[float, int]:
+def z_counts(store: Store, step: float, limit: float, *span: date) -> dict[float, int]:
     """Readings by the middle of their bin of z. Those beyond the limit count in the last bins."""
     last = round(2 * limit / step) - 1
     counts = np.zeros(last + 1, int)
@@ -94,8 +104,10 @@ def z_counts(store: Store, step: float, limit: float) -> dict[float, int]:
         bins = ((z[np.isfinite(z)] + limit) / step).clip(0, last).astype(int)
         counts[:] += np.bincount(bins, minlength=last + 1)
 
-    add(np.array(store.db.execute("SELECT z FROM decisions").fetchall(), float).ravel())
-    mornings = store.db.execute("SELECT codes, z FROM mornings WHERE length(z)")
+    span, within = span or (date.min, date.max), "WHERE day BETWEEN ? AND ?"
+    moves = store.db.execute(f"SELECT z FROM decisions {within}", *span)
+    add(np.array(moves.fetchall(), float).ravel())
+    mornings = store.db.execute(f"SELECT codes, z FROM mornings {within} AND length(z)", *span)
     while batch := mornings.fetchmany(500):
         codes, z = (b"".join(column) for column in zip(*batch, strict=True))
         add(np.frombuffer(z, NUMBER)[np.frombuffer(codes, CODE) > 0])
@@ -129,11 +141,11 @@ def trades(store: Store) -> Cursor:
     )
 
 
-def net_fills(store: Store) -> list[str]:
+def net_fills(store: Store, first: date, last: date) -> list[str]:
     """`day,symbol,shares`, sorted."""
     sql = "SELECT day || ',' || symbol || ',' || sum(filled) FROM orders"
-    rows = store.db.execute(f"{sql} GROUP BY day, symbol HAVING sum(filled) ORDER BY day, symbol")
-    return [line for (line,) in rows]
+    sql += " WHERE day BETWEEN ? AND ? GROUP BY day, symbol HAVING sum(filled) ORDER BY day, symbol"
+    return [line for (line,) in store.db.execute(sql, first, last)]
 
 
 def pnl_by_pair(store: Store) -> dict[tuple[str, str], Money]:

@@ -77,6 +77,11 @@ def visit(folder: Path) -> Iterator[Store]:
         yield store
 
 
+def refuse_unstarted(store: Store, folder: Path) -> None:
+    if store.journal.is_new():
+        raise InputError(f"{folder} has no results: the bot has not finished its first start")
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:

@@ -255,8 +255,8 @@ def test_an_alert_is_sent_only_on_request(found):
 @pytest.mark.parametrize("name", ["prices.parquet", "folder/prices.csv"])
 def test_fetch_writes_what_replay_reads(run, name):
     result = json.loads(run("data", "fetch", "--out", name, "--json").out)
-    assert (len(result["symbols"]), result["rows"]) == (6, 6 * 300)
-    read = load_prices(name)
+    assert (len(result["symbols"]), result["rows"]) == (7, 7 * 300)  # with SPY
+    read = load_prices(name, symbols=PRICES.close.columns)
     for field, frame in vars(PRICES).items():
         expected = frame.iloc[:300]  # without today's unfinished bar
         pd.testing.assert_frame_equal(
@@ -265,10 +265,23 @@ def test_fetch_writes_what_replay_reads(run, name):
     assert json.loads(run("replay", name, "--json").out)["days"] > 40
 
 
+def test_fetch_brings_the_benchmark_and_a_replay_does_not_trade_it(run):
+    index = ("--set", "alpaca.benchmark=ZZAB")
+    fetched = json.loads(run("data", "fetch", "--symbols", "ZZAA,ZZAC", *index, "--json").out)
+    assert (fetched["symbols"], fetched["benchmark"]) == (["ZZAA", "ZZAB", "ZZAC"], "ZZAB")
+    assert (
+        json.loads(run("scan", "prices.parquet", *index, "--json").out)["funnel"]["eligible"] == 2
+    )
+    assert (
+        json.loads(run("replay", "prices.parquet", *index, "--json").out)["source"]["benchmark"]
+        == "ZZAB"
+    )
+
+
 def test_fetch_names_missing_symbols_and_keeps_to_the_dates(run):
     dates = ("--start", "2021-03-01", "--end", "2021-03-07")
     text = run("data", "fetch", "--symbols", "zzaa,NOPE", *dates).out
-    assert "5 bars, 2021-03-01 to 2021-03-05" in text and "such as NOPE" in text
+    assert "10 bars, 2021-03-01 to 2021-03-05" in text and "such as NOPE" in text
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def simulated_context(
     records = SimulatedAccount(money(settings.account.cash), journal)
     # After a restore the broker is ahead of the database, and time does not run backwards.
     clock = FastClock(max(now, datetime.fromisoformat(records.balances.as_of or now.isoformat())))
-    market = SimulatedMarket(simulated, clock, settings.costs)
+    market = SimulatedMarket(simulated, clock, settings.costs, settings.own_symbols())
     return Context(
         settings, store, clock, log, market, SimulatedBroker(market, records, faults), strategy
     )

@@ -16,17 +16,24 @@ from bot.stats.arrays import Floats
 
 
 class SimulatedMarket:
-    def __init__(self, simulated: SimulatedPrices, clock: Clock, costs: CostSettings) -> None:
+    def __init__(
+        self,
+        simulated: SimulatedPrices,
+        clock: Clock,
+        costs: CostSettings,
+        named: Collection[str] = (),
+    ) -> None:
         self.prices = simulated
         self.clock = clock
         self.costs = costs
+        self._listed = {*simulated.stocks, *named} & simulated.columns.keys()
         self._located: tuple[datetime, int, bool] | None = None
         self._marks: tuple[int, bool, list[float]] | None = None
         self._quotes: dict[str, Quote | None] = {}  # of the moment last located
 
     def candidates(self, day: date) -> Collection[str]:
         membership = self.prices.membership
-        return self.prices.columns if membership is None else membership.on(day)
+        return self._listed if membership is None else membership.on(day)
 
     def history(self, symbols: Collection[str], day: date, length: int) -> History:
         history = self.prices.history.before(day, length)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import date
 
 import numpy as np
@@ -28,10 +29,14 @@ class SimulatedPrices:
         prices: Prices,
         membership: Membership | None = None,
         benchmark: "pd.Series[float] | None" = None,
+        indexes: Collection[str | None] = (),
     ) -> None:
         self.history = History.of(prices)
         self.days = self.history.days
         self.columns = self.history.columns
+        # A benchmark among the prices is no stock to trade, unless there is no pair without it.
+        stocks = [symbol for symbol in self.columns if symbol not in indexes]
+        self.stocks = stocks if len(stocks) > 1 else list(self.columns)
         self.sessions = [Session.on(day) for day in self.days]
         self.membership = membership
         self.close: Floats = np.ascontiguousarray(prices.close)

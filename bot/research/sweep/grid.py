@@ -25,12 +25,15 @@ class Trial(NamedTuple):
 
 def parse_grid(texts: Iterable[str]) -> Grid:
     """Read `section.key=a,b,c` texts."""
+    parts = (text.partition("=") for text in texts)
+    return checked_grid((name, listed.split(",")) for name, _, listed in parts)
+
+
+def checked_grid(axes: Iterable[tuple[str, Sequence[str]]]) -> Grid:
     grid: dict[str, list[str]] = {}
-    for text in texts:
-        name, _, listed = text.partition("=")
-        values = [value.strip() for value in listed.split(",") if value.strip()]
-        if not values:
-            raise InputError(f"--grid {text!r:.60} lists no values: write section.key=a,b,c")
+    for name, listed in axes:
+        if not (values := [value.strip() for value in listed if value.strip()]):
+            raise InputError(f"--grid {name!r:.60} lists no values: write section.key=a,b,c")
         name = known_name(name.strip().lower())
         if name in grid:
             raise InputError(f"--grid names {name} twice; list all of its values in one")

@@ -4,7 +4,6 @@ import hashlib
 import json
 from pathlib import Path
 
-import bot
 from bot.core.settings import Settings
 from bot.research.scenario import Scenario
 from bot.research.sweep.grid import UNUSED_IN_REPLAY
@@ -16,7 +15,7 @@ def _digest(*parts: bytes) -> str:
 
 
 # Read once, as the code is: a later edit does not change what this process runs.
-ENGINE = _digest(*map(Path.read_bytes, sorted(Path(bot.__file__).parent.rglob("*.py"))))
+ENGINE = _digest(*map(Path.read_bytes, sorted(Path(__file__).parents[2].rglob("*.py"))))
 
 
 def trial_key(settings: Settings) -> str:
@@ -34,7 +33,9 @@ def settings_part(key: str) -> str:
 
 def scenario_key(scenario: Scenario) -> str:
     simulated = scenario.prices
-    frame = json.dumps((scenario.start, simulated.days, list(simulated.columns)), default=str)
+    frame = json.dumps(
+        (scenario.start, simulated.days, list(simulated.columns), simulated.stocks), default=str
+    )
     digest = hashlib.sha256(frame.encode())
     members = vars(simulated.membership).values() if simulated.membership else ()
     for array in (simulated.close, simulated.traded, simulated.history.volume, *members):

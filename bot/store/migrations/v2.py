@@ -63,6 +63,7 @@ CREATE TABLE mornings (
     PRIMARY KEY (day, is_held)
 );
 CREATE INDEX mornings_by_reset ON mornings (reset_day);
+CREATE TABLE open_totals (day DAY TEXT PRIMARY KEY, totals BLOB NOT NULL);
 CREATE TABLE outlook (id INTEGER PRIMARY KEY CHECK (id = 1), outlook BLOB NOT NULL);
 ALTER TABLE screenings RENAME TO old_screenings;
 CREATE TABLE screenings (day DAY TEXT PRIMARY KEY REFERENCES resets (day), screening BLOB NOT NULL);

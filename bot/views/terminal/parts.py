@@ -23,7 +23,7 @@ def text(value: object, style: str = "") -> Text:
 def table(content: TextTable) -> Table:
     result = Table(title=text(content.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
     for heading in content.columns:
-        result.add_column(heading, justify="right" if isinstance(heading, Right) else "left")
+        result.add_column(text(heading), justify="right" if isinstance(heading, Right) else "left")
     for row in content.rows:
         result.add_row(*map(text, row))
     return result

@@ -1,21 +1,25 @@
-"""What `replay`, `scan`, `drift`, `sweep` and `data check` found."""
+"""What `replay`, `scan`, `study`, `compare`, `drift`, `sweep` and `data check` found."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
 
+from bot.analytics.comparison import ComparisonSummary
 from bot.analytics.findings import Drift, Findings, Scan
 from bot.analytics.results import Summary
+from bot.analytics.study import StudySummary
 from bot.core.words import counted, number, usd
 from bot.strategy.funnel import STEPS
-from bot.views import sweep
+from bot.views import comparison, study, sweep
 from bot.views.tables import TextTable, right
 from bot.views.terminal.parts import facts, notes, table, text
 
 WORST_SHOWN = 5  # symbols for each kind of problem in the prices
 DIFFERENCES_SHOWN = 15
 TRIALS_SHOWN = 10
+TRADES_SHOWN = 15
+PAIRS_SHOWN = 50
 GAP_PARTS = {
     "slippage": "Fills at other prices than the simulator's",
     "extra_trades": "Trades that the replay did not make",
@@ -68,6 +72,21 @@ def sweep_view(findings: Findings) -> RenderableType:
     return Group(facts(rows.items()), "", *tables, *notes(found.notes))
 
 
+def study_view(found: StudySummary) -> RenderableType:
+    rows = [(name, f"{value}  ({detail})") for name, value, detail in study.measures(found)]
+    trades = [table(study.trades(found, TRADES_SHOWN))] if found.trades else []
+    head = text(f"{found.pair}. {study.heading(found)}", "bold")
+    return Group(
+        head, facts(rows), "", *trades, *notes([found.replay.verdict, *found.replay.notes])
+    )
+
+
+def comparison_view(found: ComparisonSummary) -> RenderableType:
+    head = [("Prices", found.strategies[0].source["prices"]), ("Period", comparison.heading(found))]
+    tables = map(table, [comparison.side_by_side(found), comparison.differences(found)])
+    return Group(facts(head), "", *tables, *notes([*comparison.verdicts(found), *found.notes]))
+
+
 def drift_view(found: Drift) -> RenderableType:
     pnl = f"{found.pnl:+,.2f} USD; the replay's is {found.replay_pnl:+,.2f}"
     head = facts([("Period", f"{found.first_date} to {found.last_date}"), ("P&L", pnl)])
@@ -110,12 +129,16 @@ def scan_view(scan: Scan) -> RenderableType:
         (
             pair.pair,
             *(number(pair.pvalue, ".4f"), number(pair.hedge_ratio, ".2f")),
-            *(number(pair.correlation, ".2f"), number(pair.z, "+.2f"), pair.decision),
+            *(number(pair.correlation, ".2f"), study.sessions(pair.half_life)),
+            *(number(pair.z, "+.2f"), pair.decision),
         )
-        for pair in scan.pairs
+        for pair in scan.pairs[:PAIRS_SHOWN]
     ]
-    columns = ["Pair", *right("p", "Hedge", "Correlation", "z"), "Decision"]
-    pairs = table(TextTable(f"Pairs for {scan.date}", columns, rows))
+    columns = ["Pair", *right("p", "Hedge", "Correlation", "Half-life", "z"), "Decision"]
+    title = f"Pairs for {scan.date}"
+    if len(scan.pairs) > PAIRS_SHOWN:
+        title += f" ({PAIRS_SHOWN} of {len(scan.pairs):,}; --json has all)"
+    pairs = table(TextTable(title, columns, rows))
     steps = [(f"{count:,}", STEPS[step][0]) for step, count in scan.funnel.items()]
     funnel = table(TextTable("Funnel", [*right("Left"), ""], steps))
     return Group(funnel, text(scan.note, "yellow") if scan.note else pairs)

@@ -131,7 +131,7 @@ def holding_times(results: Results) -> Figure | None:
 
 
 def z_scores(results: Results) -> Figure | None:
-    counts = queries.z_counts(results.store, Z_STEP, Z_LIMIT)
+    counts = queries.z_counts(results.store, Z_STEP, Z_LIMIT, *results.span)
     if not counts:
         return None
     hover = "%{y:,} readings near z = %{x}<extra></extra>"

@@ -19,10 +19,10 @@ MOST_POINTS = 6300  # 25 years of days
 MOST_ROWS = 1500
 
 
-def report_path(out: Path, is_folder: bool = False) -> Path:
+def page_path(out: Path, name: str) -> Path:
     """Only a page is ever overwritten, so a slip cannot cost a database or a price file."""
-    if is_folder or out.is_dir() or not (out.suffix or out.exists()):
-        return out / REPORT
+    if out.is_dir() or not (out.suffix or out.exists()):
+        return out / name
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} is not an .html file or a folder; choose another --out")
     return out
@@ -30,7 +30,10 @@ def report_path(out: Path, is_folder: bool = False) -> Path:
 
 def write_report(results: Results, path: Path, pairs: Sequence[str] = ()) -> None:
     """`pairs` are charted first, traded or not."""
-    page = render_report(results, pairs)
+    write_page(render_report(results, pairs), path)
+
+
+def write_page(page: str, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_text(path, page)
@@ -43,7 +46,8 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     if store.journal.is_new():
         return render_page("report.html", mode=None, has_charts=False)
     asked = [parse_pair(pair) for pair in pairs]
-    reset, pnl = store.plans.last_reset(), queries.pnl_by_pair(store)
+    reset, pnl = store.plans.reset_on(results.last), queries.pnl_by_pair(store)
+    pnl = {key: gain for key, gain in pnl.items() if "/".join(key) in results.by_pair.index}
     largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
     packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
     link = Markup('<a href="#pairs" data-pair="{0}">{0}</a>')
@@ -56,7 +60,7 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
         mode=store.journal.state().mode,
         performance=sections.performance(results, MOST_POINTS),
         trading=sections.trading(results, MOST_ROWS),
-        selection=sections.selection(store),
+        selection=sections.selection(store, results.last),
         provenance=sections.provenance(store),
         packed=packed,
         link=links.get,

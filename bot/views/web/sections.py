@@ -1,5 +1,6 @@
 """What goes into each section of `templates/sections.html`, for the report and the dashboard."""
 
+from datetime import date
 from typing import Any
 
 from bot.analytics.results import STILL_OPEN, Results
@@ -61,9 +62,9 @@ def trading(results: Results, most_rows: int) -> dict[str, Any]:
     }
 
 
-def selection(store: Store) -> dict[str, Any] | None:
+def selection(store: Store, day: date = date.max) -> dict[str, Any] | None:
     """The reset in force, or None before the first."""
-    if (reset := store.plans.last_reset()) is None:
+    if (reset := store.plans.reset_on(day)) is None:
         return None
     screening = store.plans.screening(reset)
     numbers = {c.key: (c.pvalue, c.hedge_ratio, c.correlation) for c in screening.candidates}
@@ -76,7 +77,7 @@ def selection(store: Store) -> dict[str, Any] | None:
         for pair in reset.pairs
     ]
     columns = ["Pair", *right("p-value", "Hedge ratio", "Correlation", "Spread mean", "Deviation")]
-    recent = dict(list(queries.funnels(store).items())[-RESETS_SHOWN:])
+    recent = dict([one for one in queries.funnels(store).items() if one[0] <= day][-RESETS_SHOWN:])
     return {
         "day": reset.day,
         "funnel": figures.funnel(reset.funnel),

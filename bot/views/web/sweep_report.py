@@ -18,21 +18,32 @@ HEAT_MAPS = 15  # every two of six settings
 
 def sweep_report(findings: Findings) -> str:
     trials = findings.trials
-    varied = [name for name in findings.swept if trials[name].nunique() > 1]
-    axes = combinations(varied, 2 if len(varied) > 1 else 1)  # a lone setting makes a strip
+    charts = sweep_charts(findings)
     failed = trials.loc[trials["error"] != "", ["trial", *findings.swept, "error"]]
     columns = [*right("Trial"), *findings.swept, "Cause"]
     return render_page(
         "sweep.html",
         summary=findings.summary,
         costs=costs_in_words(findings.summary.costs),
-        growth=_growth(findings.walk_forward),
-        by_period=_by_period(findings),
-        heat_maps={" and ".join(a): _heat_map(trials, *a) for a in islice(axes, HEAT_MAPS)},
+        growth=charts.pop("walk_forward"),
+        by_period=charts.pop("by_period"),
+        heat_maps=charts,
         periods=periods(findings),
         leaders=best_trials(findings, TRIALS_SHOWN),
         failures=TextTable("Failed trials", columns, failed.head(TRIALS_SHOWN).to_numpy().tolist()),
     )
+
+
+def sweep_charts(findings: Findings) -> dict[str, Figure]:
+    """The heat maps are named after their settings."""
+    trials = findings.trials
+    varied = [name for name in findings.swept if trials[name].nunique() > 1]
+    axes = combinations(varied, 2 if len(varied) > 1 else 1)  # a lone setting makes a strip
+    return {
+        "walk_forward": _growth(findings.walk_forward),
+        "by_period": _by_period(findings),
+        **{" and ".join(a): _heat_map(trials, *a) for a in islice(axes, HEAT_MAPS)},
+    }
 
 
 def _growth(days: pd.DataFrame) -> Figure:

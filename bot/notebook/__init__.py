@@ -1,0 +1,1 @@
+"""The research commands as Python functions, and results that show themselves."""

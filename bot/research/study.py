@@ -1,0 +1,56 @@
+"""One pair on its own, whether or not a reset would choose it."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bot.analytics.results import Results
+from bot.analytics.study import Study
+from bot.core.config import changed
+from bot.core.errors import InputError
+from bot.core.pair import parse_pair
+from bot.core.settings import Settings
+from bot.market.columns import Columns
+from bot.market.history import History, fill_gaps
+from bot.research.read_ahead import ReadingAhead
+from bot.research.replay import simulate
+from bot.research.scenario import Scenario, unattended
+from bot.strategy.strategy import Strategy
+from bot.strategy.user_rules import fresh_rules
+
+
+@fresh_rules()
+def study(
+    pair: str,
+    prices: Any,
+    settings: Settings,
+    start: date | str | None = None,
+    end: date | str | None = None,
+    membership: Any = None,
+    columns: Columns = None,
+) -> Study:
+    """Only the pair's own prices are loaded."""
+    legs = parse_pair(str(pair))
+    alone = {"selection.pairs": ["/".join(legs)], "universe.symbols": []}
+    settings = Strategy(unattended(changed(settings, alone))).check().settings
+    scenario = Scenario.load(prices, start, end, membership, columns=columns, symbols=legs)
+    history = scenario.prices.history
+    closes = _overlap(history, legs, settings.selection.formation_days)
+    return Study(
+        closes, settings, Results(simulate(scenario, ReadingAhead(settings, history)).store)
+    )
+
+
+def _overlap(history: History, legs: tuple[str, str], fewest: int) -> pd.DataFrame:
+    closes = history.close[:, [history.columns[symbol] for symbol in legs]]
+    shared = np.flatnonzero(~np.isnan(closes).any(axis=1))
+    if len(shared) < fewest:
+        raise InputError(
+            f"too little history: {' and '.join(legs)} both have a close on {len(shared)} days, "
+            f"and {fewest} are needed; give more, or lower selection.formation_days"
+        )
+    rows = slice(shared[0], shared[-1] + 1)
+    days = pd.DatetimeIndex(np.array(history.days[rows], "M8[D]"), name="date")
+    return pd.DataFrame(fill_gaps(closes[rows]), days, list(legs))
