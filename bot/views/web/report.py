@@ -15,10 +15,10 @@ from bot.views.web.pair_charts import pack_pairs
 REPORT = "report.html"
 
 
-def report_path(out: Path, is_folder: bool = False) -> Path:
+def page_path(out: Path, name: str) -> Path:
     """Only a page is ever overwritten, so a slip cannot cost a database or a price file."""
-    if is_folder or out.is_dir() or not (out.suffix or out.exists()):
-        return out / REPORT
+    if out.is_dir() or not (out.suffix or out.exists()):
+        return out / name
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} is not an .html file or a folder; choose another --out")
     return out
@@ -26,7 +26,10 @@ def report_path(out: Path, is_folder: bool = False) -> Path:
 
 def write_report(results: Results, path: Path, pairs: Sequence[str] = ()) -> None:
     """`pairs` are charted first, traded or not."""
-    page = render_report(results, pairs)
+    write_page(render_report(results, pairs), path)
+
+
+def write_page(page: str, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_text(path, page)
@@ -39,9 +42,11 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     if store.journal.is_new():
         return render_page("report.html", has_charts=False)
     asked = [parse_pair(pair) for pair in pairs]
-    reset, pnl = store.plans.last_reset(), queries.pnl_by_pair(store)
+    reset, pnl = store.plans.reset_on(results.last), queries.pnl_by_pair(store)
+    pnl = {key: gain for key, gain in pnl.items() if "/".join(key) in results.by_pair.index}
     largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
     packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
+    shown = set(results.trades["id"].tolist())
     charted = {pair.name for pair in packed.pairs}
     for y, x in asked:
         if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]).pairs:
@@ -52,8 +57,8 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
         performance=sections.performance(results),
         trading=sections.trading(results),
         selection=sections.selection(store, reset.day if reset else None),
-        provenance=sections.provenance(store, results.figures.orders_hash),
+        provenance=sections.provenance(store, (results.whole or results).figures.orders_hash),
         packed=packed,
-        accounts=trades.accounts(store, store.book.trades()),
+        accounts=trades.accounts(store, [t for t in store.book.trades() if t.id in shown]),
         left_out=len(set(results.by_pair.index.tolist()) - charted),
     )

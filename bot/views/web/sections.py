@@ -39,7 +39,7 @@ def trading(results: Results) -> dict[str, Any]:
         "holding": figures.holding_times(results),
         "z_scores": figures.z_scores(results),
         "z_limit": figures.Z_LIMIT,
-        "signals": _signals(results.store),
+        "signals": _signals(results),
         "pairs": trades.all_pairs(results),
         "trades": trades.all_trades(results),
     }
@@ -49,24 +49,19 @@ def selection(store: Store, day: date | None = None) -> dict[str, Any] | None:
     """The reset in force on `day`, or else the newest, which may be still to come."""
     funnels, coming = queries.funnels(store), _coming_reset(store)
     is_coming = coming is not None and (day is None or day >= coming.day)
-    first = min(funnels, default=date.min)
-    if (
-        reset := coming if is_coming else store.plans.reset_on(max(day or date.max, first))
-    ) is None:
+    day = max(day or date.max, min(funnels, default=date.min))
+    if (reset := coming if is_coming else store.plans.reset_on(day)) is None:
         return None
     screening = None if is_coming else store.plans.screening(reset)
     return {
         "day": reset.day,
-        "days": [
-            *([coming.day] if coming and coming.day not in funnels else []),
-            *reversed(funnels),
-        ],
+        "days": [*([coming.day] if coming else []), *reversed(funnels)],
         "is_coming": is_coming,
         "funnel": figures.funnel(reset.funnel),
         "map": figures.cluster_map(reset, screening) if screening else None,
         "chosen": _chosen(reset, screening),
-        "clusters": _clusters(store),
-        "history": figures.pairs_chosen(funnels),
+        "clusters": _clusters(store, day),
+        "history": figures.pairs_chosen({at: one for at, one in funnels.items() if at <= day}),
     }
 
 
@@ -94,9 +89,10 @@ def _years(years: list[Year]) -> TextTable:
     return TextTable("Years", columns, rows, "No session has closed yet.")
 
 
-def _signals(store: Store) -> TextTable:
-    opened = sum(store.plans.reason_counts(Choice.ENTER).values())
-    skipped = store.plans.reason_counts(Choice.SKIP)
+def _signals(results: Results) -> TextTable:
+    plans, span = results.store.plans, results.span
+    opened = sum(plans.reason_counts(Choice.ENTER, *span).values())
+    skipped = plans.reason_counts(Choice.SKIP, *span)
     wanted = opened + sum(skipped.values())
     counts = [
         ("wanted", wanted, "entries that a signal asked for, counted each morning"),
@@ -131,9 +127,9 @@ def _chosen(reset: Reset, screening: Screening | None) -> TextTable:
     return TextTable("Chosen pairs, best first", columns, rows, "No pair was chosen.")
 
 
-def _clusters(store: Store) -> TextTable:
+def _clusters(store: Store, last: date) -> TextTable:
     rows = []
-    for day, grouping in queries.groupings(store):
+    for day, grouping in queries.groupings(store, last):
         members = defaultdict[int, list[str]](list)
         for symbol, cluster in zip(grouping.symbols, grouping.clusters, strict=True):
             members[cluster].append(symbol)
