@@ -3,6 +3,7 @@
 import json
 from operator import attrgetter
 
+from bot.core.methods import INDEPENDENT_ONLY, JOINT_ONLY
 from bot.core.sections import ROLLING_RULES, RULE_NAMES, Sections
 
 
@@ -22,7 +23,7 @@ def unused(settings: Sections) -> list[tuple[str, str]]:
         ("clustering.method", not has_pca, "components standardise"),
         ("clustering.method", method not in ("optics", "dbscan"), "min_samples"),
         ("clustering.method", method != "dbscan", "eps"),
-        ("clustering.method", method != "kmeans", "k"),
+        ("clustering.method", method not in ("kmeans", "ward"), "k"),
         ("clustering.method", method != "sectors", "sectors"),
         ("selection.pairs", selection.pairs, "false_discovery quiet_state"),
         ("selection.pairs", selection.pairs and selection.max_per_symbol, "max_per_symbol"),
@@ -35,14 +36,12 @@ def unused(settings: Sections) -> list[tuple[str, str]]:
         ("signal.direction", signal.direction == "follow" and signal.news_volume, "news_volume"),
         ("sizing.equal_capital", settings.sizing.equal_capital, "leg"),
     ]
-    found = []
+    others = INDEPENDENT_ONLY if settings.portfolio.method == "joint" else JOINT_ONLY
+    found = [(name, "portfolio.method") for name in others]
     for choice, is_unused, keys in cases:
         section = choice.partition(".")[0]
-        values = getattr(settings, section)
-        for key in keys.split() if is_unused else ():
-            if getattr(values, key) != type(values).model_fields[key].default:
-                found.append((f"{section}.{key}", choice))
-    return found
+        found += [(f"{section}.{key}", choice) for key in keys.split() if is_unused]
+    return [pair for pair in found if attrgetter(pair[0])(settings) != settings.default(pair[0])]
 
 
 def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
@@ -51,7 +50,8 @@ def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
     signal, sizing, risk = settings.signal, settings.sizing, settings.risk
     in_pairs = set(settings.own_symbols() if selection.pairs else ())
     finds_levels = signal.rule in ("bertram", "zeng_lee")
-    stop = settings.stops.retest_z
+    is_joint, leg = settings.portfolio.method == "joint", sizing.leg or 0
+    stop = None if is_joint else settings.stops.retest_z
     return [
         (
             clustering.components >= 1 and clustering.components % 1 != 0,
@@ -110,8 +110,11 @@ def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
             'signal.direction = "follow" needs signal.min_gain = "off": it expects no way back',
         ),
         (
-            not sizing.equal_capital
-            and (2 * sizing.leg > risk.max_gross or sizing.leg > (risk.max_symbol or 1)),
+            not (is_joint or sizing.equal_capital or leg),
+            'portfolio.method = "independent" needs a number for sizing.leg',
+        ),
+        (
+            not sizing.equal_capital and (2 * leg > risk.max_gross or leg > (risk.max_symbol or 1)),
             "sizing.leg is too large for risk.max_gross or risk.max_symbol: nothing could open",
         ),
     ]

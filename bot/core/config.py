@@ -130,7 +130,7 @@ def _layered(*layers: Mapping[str, Any]) -> Settings:
     values = {name: value for layer in layers for name, value in layer.items()}
     level = {name: number for number, layer in enumerate(layers) for name in layer}
     for name, choice in unused(_validate(Sections, values)):
-        if level[name] < level.get(choice, 0):
+        if level.get(name, 0) < level.get(choice, 0):
             values.pop(name, None)
     return _validate(Settings, values)
 

@@ -12,6 +12,8 @@ from bot.core.pair import Pair
 from bot.core.reasons import Reason
 from bot.core.record import Record
 
+OVERLAP_FACTORS, OVERLAP_Y, OVERLAP_X = 0, 1, 2
+
 
 class Choice(StrEnum):
     WAIT = "wait"  # no signal
@@ -58,6 +60,19 @@ class Decision(Record, frozen=True):
     pvalue: float | None = None  # of the retest
     stale_days: float | None = None
     jumped: float | None = None
+    # Under the joint portfolio, in basis points of both legs' value a day. A pair opens if
+    # gain - risk > hurdle, and a trade closes if risk - gain > hurdle.
+    gain: float | None = None  # expected from holding it
+    risk: float | None = None  # the price of the risk that it adds to the book
+    hurdle: float | None = None
+    overlap: float | None = None  # one of the OVERLAP_ numbers
+
+    @property
+    def overlapped(self) -> str | None:
+        """The stock that the book already holds the same way. None for the common factors."""
+        return (
+            self.y if self.overlap == OVERLAP_Y else self.x if self.overlap == OVERLAP_X else None
+        )
 
     @property
     def key(self) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from bot.core.config import EXAMPLE
+from bot.core.methods import INDEPENDENT_DEFAULTS, INDEPENDENT_ONLY
 from bot.core.settings import Settings
 
 TABLES_FOLLOW = "<!-- `make docs` writes the rest of this page from bot/core/sections.py. -->\n\n"
@@ -47,9 +48,16 @@ def _sections() -> Iterator[tuple[str, str, list[tuple[str, str, str]]]]:
             meaning = field.description or ""
             if get_origin(field.annotation) is Literal:
                 meaning += f" One of {', '.join(get_args(field.annotation))}."
-            default = "off" if defaults[name] is None else defaults[name]
-            fields.append((name, json.dumps(default), meaning))
+            if (dotted := f"{section}.{name}") in INDEPENDENT_DEFAULTS:
+                meaning += f" Independent: {_toml(INDEPENDENT_DEFAULTS[dotted])}."
+            elif dotted in INDEPENDENT_ONLY:
+                meaning += " Independent only."
+            fields.append((name, _toml(defaults[name]), meaning))
         yield section, inspect.getdoc(values) or "", fields
+
+
+def _toml(value: object) -> str:
+    return json.dumps("off" if value is None else value)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from datetime import date, datetime
 from msgspec import field
 
 from bot.core.broker import Asset, Block, CorporateAction
-from bot.core.decision import Decisions
+from bot.core.decision import Choice, Decisions
+from bot.core.forecast import Forecast
 from bot.core.pair import Reset
 from bot.core.record import Record
 from bot.core.records import BotState
@@ -23,6 +24,14 @@ class Signals(Record, frozen=True):
     # The splits, spin-offs and mergers around the day; None if they could not be had.
     actions: list[CorporateAction] | None = None
     lacking: frozenset[str] = frozenset()  # what was missing, and may yet come today
+    forecast: Forecast | None = None  # for the stocks of the reset's model
+
+    def entry_symbols(self) -> frozenset[str]:
+        """Those in which a trade may open."""
+        if self.reset and self.reset.is_joint:
+            return self.reset.traded_symbols
+        rows = self.watched.chose(Choice.ENTER).nonzero()[0].tolist()
+        return frozenset(symbol for row in rows for symbol in self.watched.pairs[row].key)
 
 
 class Funds(Record, frozen=True):
@@ -61,4 +70,5 @@ class Holdings(Record, frozen=True):
     blocks: Mapping[str, Block]
     state: BotState
     next_id: int
-    tried: frozenset[tuple[str, str]] = frozenset()  # pairs that were entered earlier today
+    equity: float  # by the book, at its last marks
+    tried: frozenset[tuple[str, str]] = frozenset()  # pairs that have had their turn earlier today

@@ -4,6 +4,7 @@ from datetime import date
 from functools import cached_property
 
 from bot.core.errors import InputError
+from bot.core.forecast import StockModel
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.symbols import normal_symbol
@@ -77,6 +78,12 @@ class Reset(Record, frozen=True, dict=True, gc=True):
     fingerprint: str  # the settings that shaped it
     funnel: dict[str, int]  # step -> symbols or pairs left after it, in order
     pairs: list[Pair]  # best first
+    model: StockModel | None = None  # the latest; an earlier reset's while trades still need it
+
+    @property
+    def is_joint(self) -> bool:
+        """Its pairs are its model's."""
+        return self.model is not None and self.model.day == self.day
 
     @cached_property
     def ranks(self) -> dict[tuple[str, str], int]:
@@ -85,6 +92,11 @@ class Reset(Record, frozen=True, dict=True, gc=True):
 
     @cached_property
     def symbols(self) -> frozenset[str]:
+        """Those whose prices a morning reads."""
+        return frozenset(self.model.symbols if self.model else ()) | self.traded_symbols
+
+    @cached_property
+    def traded_symbols(self) -> frozenset[str]:
         return frozenset(symbol for key in self.ranks for symbol in key)
 
 

@@ -120,6 +120,16 @@ class Reason(StrEnum):
         "another trade's exit would have left its lot bare, and the broker refused that",
     )
     NOT_CHOSEN = "not_chosen", "the coming reset passes it over, and records why on its morning"
+    # The joint portfolio's
+    NEVER_MOVED = "never_moved", "its price never moved in the formation window"
+    NOT_WORTH = "not_worth", "its expected gain, less its risk, is under the hurdle (signal.entry)"
+    OVERLAP = "overlap", "it would be worth opening alone, but the book already holds that bet"
+    TOO_LUMPY = "too_lumpy", "in whole shares it is too large to be worth its risk"
+    NET_LIMIT = "net_limit", "net dollars would pass their limit (risk.max_net)"
+    WORTH_OPENING = "worth_opening", "its expected gain, less the risk it adds, beats the hurdle"
+    WORTH_KEEPING = "worth_keeping", "closing it would not be worth the cost, and no stop is hit"
+    NOT_WORTH_KEEPING = "not_worth_keeping", "the book is better without it, even after the cost"
+    LEFT_UNIVERSE = "left_universe", "a leg is no longer in the universe, so it has no forecast"
 
 
 # After these exits a pair rests until the next reset.

@@ -1,8 +1,9 @@
 """Every setting, with its default and its meaning. The docs and `init` are made from this file."""
 
 import re
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -13,8 +14,10 @@ from pydantic import (
     SecretStr,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
+from bot.core.methods import INDEPENDENT_DEFAULTS, SUGGESTS_INDEPENDENT
 from bot.core.money import Money, money
 from bot.core.pair import parse_pair
 from bot.core.session import SESSIONS_A_YEAR
@@ -93,11 +96,11 @@ class UniverseSettings(Section):
 class ClusteringSettings(Section):
     """How stocks are grouped. Only pairs within a group are tested."""
 
-    method: Literal["optics", "dbscan", "kmeans", "sectors", "none"] = "optics"
+    method: Literal["ward", "optics", "dbscan", "kmeans", "sectors", "none"] = "ward"
     """How to group."""
     min_universe: int = Field(100, ge=0)
     """A smaller universe is left as one group, except by sectors: it would yield too few pairs."""
-    components: float = Field(15, gt=0)
+    components: float = Field(20, gt=0)
     """Principal components to keep: a count, or below 1 the share of variance."""
     standardise: bool = True
     """Scale each stock's returns to unit variance before PCA."""
@@ -106,7 +109,7 @@ class ClusteringSettings(Section):
     eps: float | None = Field(None, gt=0)
     """DBSCAN: the neighbourhood's radius. Off: chosen from the data."""
     k: int | None = Field(None, ge=1)
-    """k-means: the number of clusters. Off: chosen by the elbow."""
+    """The number of clusters. Off: for Ward, one for 30 stocks; for k-means, the elbow."""
     sectors: Path | None = None
     """The file of symbols and sectors that method = "sectors" reads."""
 
@@ -114,7 +117,7 @@ class ClusteringSettings(Section):
 class SelectionSettings(Section):
     """How a reset chooses pairs."""
 
-    reset_days: int = Field(63, ge=1, le=MAX_DAYS)
+    reset_days: int = Field(21, ge=1, le=MAX_DAYS)
     """Sessions between resets."""
     formation_days: int = Field(252, ge=20, le=MAX_DAYS)
     """Sessions of history that a reset, and a retest, looks at."""
@@ -124,7 +127,7 @@ class SelectionSettings(Section):
     """Your own pairs, such as ["KO/PEP"]. They take the place of clusters and of the test."""
     log_prices: bool = True
     """Run Engle-Granger on log prices, not on prices."""
-    max_pvalue: float = Field(0.05, gt=0, le=1)
+    max_pvalue: float = Field(0.10, gt=0, le=1)
     """Engle-Granger's p-value must be below this."""
     false_discovery: float | None = Field(None, gt=0, lt=1)
     """Hold the false-discovery rate among tested pairs to this (Benjamini-Hochberg)."""
@@ -140,13 +143,13 @@ class SelectionSettings(Section):
     """The spread must cross its mean this often in the formation window."""
     max_passage_days: float | None = Field(None, gt=0)
     """The expected sessions from two deviations out back to the mean must be at most this."""
-    rank: Literal["correlation", "pvalue", "random"] = "correlation"
+    rank: Literal["correlation", "pvalue", "random"] = "pvalue"
     """Which passing pairs come first: highest return correlation, lowest p-value, or by lot."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the random ranking and k-means."""
-    max_pairs: int = Field(40, ge=1, le=100_000)
+    max_pairs: int = Field(1000, ge=1, le=100_000)
     """The most pairs watched, and the most trades held."""
-    max_per_symbol: int | None = Field(3, ge=1)
+    max_per_symbol: int | None = Field(None, ge=1)
     """The most watched pairs that share a symbol."""
     close_at_reset: Literal["none", "dropped", "all"] = "none"
     """Which trades a reset closes: none, those whose pair is not chosen again, or all."""
@@ -169,7 +172,7 @@ class SignalSettings(Section):
     rule: Annotated[str, AfterValidator(_rule_name)] = "band"
     """band, zscore, innovation, forecast, passage, bertram, zeng_lee, or yours: "file.py:Class"."""
     entry: float = Field(2.0, ge=0)
-    """Enter when abs(z) is beyond this. bertram and zeng_lee work out their own levels."""
+    """Higher means fewer entries. It scales the joint hurdle; a rule enters beyond this abs(z)."""
     exit: float | None = None
     """Leave within this many deviations of the mean; negative: past it. Off: half of `entry`."""
     window: int = Field(90, ge=5, le=MAX_DAYS)
@@ -180,9 +183,9 @@ class SignalSettings(Section):
     """Enter only when the morning's fit has 0 < B < 1."""
     min_gain: float | None = Field(2.0, gt=0)
     """Enter only when the way back to the mean is worth this many times the round trip's cost."""
-    news_volume: float | None = Field(3.0, gt=1)
-    """Enter only if z is beyond `entry` without its recent days of this many times usual volume."""
-    max_days: int | None = Field(40, ge=1, le=MAX_DAYS)
+    news_volume: float | None = Field(2.0, gt=1)
+    """A day of this many times the usual volume is news, and its move is not expected back."""
+    max_days: int | None = Field(120, ge=1, le=MAX_DAYS)
     """Leave after this many sessions."""
 
 
@@ -195,11 +198,22 @@ class StopSettings(Section):
     """Close when the loss reaches this share of one leg's entry value."""
 
 
+class PortfolioSettings(Section):
+    """How signals become a book."""
+
+    method: Literal["joint", "independent"] = "joint"
+    """Judge each pair by what it adds to the whole book, or alone, by signal.rule."""
+    risk: float = Field(0.03, ge=0.001, le=0.5)
+    """The yearly volatility to aim for. Past about 0.04, risk.max_gross binds first."""
+    factors: int = Field(20, ge=1, le=200)
+    """Common factors in the risk model; at most one for five stocks."""
+
+
 class SizingSettings(Section):
     """How large a trade is."""
 
-    leg: float = Field(0.025, gt=0, le=1)
-    """One leg's share of equity."""
+    leg: float | None = Field(None, gt=0, le=1)
+    """One leg's share of equity. Off: it follows portfolio.risk and the number of stocks."""
     equal_capital: bool = False
     """Ignore `leg`: spread risk.max_gross equally over the trades, and rebalance them daily."""
     by_hedge_ratio: bool = False
@@ -213,6 +227,8 @@ class RiskSettings(Section):
     """The most that all lots together may be worth, as a multiple of equity."""
     max_symbol: float | None = Field(0.10, gt=0)
     """The most that one symbol's lots may be worth, as a share of equity."""
+    max_net: float | None = Field(0.05, gt=0)
+    """The most that longs may exceed shorts, or shorts longs, as a share of equity."""
     max_drawdown: float | None = Field(0.15, gt=0, lt=1)
     """Halt entries at this fall from the peak, until `pairsbot resume`."""
     auto_resume: bool = False
@@ -305,8 +321,13 @@ class TradeParameters(Section):
     spread: SpreadSettings = SpreadSettings()
     signal: SignalSettings = SignalSettings()
     stops: StopSettings = StopSettings()
+    portfolio: PortfolioSettings = PortfolioSettings()
     sizing: SizingSettings = SizingSettings()
     costs: CostSettings = CostSettings()
+
+    @cached_property
+    def is_joint(self) -> bool:
+        return self.portfolio.method == "joint"
 
 
 class Sections(Section):
@@ -319,6 +340,7 @@ class Sections(Section):
     spread: SpreadSettings = SpreadSettings()
     signal: SignalSettings = SignalSettings()
     stops: StopSettings = StopSettings()
+    portfolio: PortfolioSettings = PortfolioSettings()
     sizing: SizingSettings = SizingSettings()
     risk: RiskSettings = RiskSettings()
     costs: CostSettings = CostSettings()
@@ -327,6 +349,35 @@ class Sections(Section):
     alerts: AlertSettings = AlertSettings()
     dashboard: DashboardSettings = DashboardSettings()
     backups: BackupSettings = BackupSettings()
+
+    @model_validator(mode="after")
+    def _take_the_method_s_defaults(self) -> Self:
+        if not self.is_given("portfolio.method"):
+            suggested = any(map(self.is_given, SUGGESTS_INDEPENDENT))
+            self._default_to("portfolio.method", "independent" if suggested else "joint")
+        for name in INDEPENDENT_DEFAULTS:
+            if not self.is_given(name):
+                self._default_to(name, self.default(name))
+        return self
+
+    def is_given(self, name: str) -> bool:
+        section, key = name.split(".")
+        return key in getattr(self, section).model_fields_set
+
+    def default(self, name: str) -> Any:
+        """Under this portfolio method."""
+        section, key = name.split(".")
+        if self.portfolio.method == "independent" and name in INDEPENDENT_DEFAULTS:
+            return INDEPENDENT_DEFAULTS[name]
+        return type(getattr(self, section)).model_fields[key].default
+
+    def _default_to(self, name: str, value: object) -> None:
+        """It still counts as not given, so that it follows a later change of method."""
+        section, key = name.split(".")
+        old = getattr(self, section)
+        if getattr(old, key) != value:
+            values = dict(old) | {key: value}
+            vars(self)[section] = old.model_construct(set(old.model_fields_set), **values)
 
     def own_symbols(self) -> list[str]:
         """The symbols of the user's own pairs, or else those that the user listed."""

@@ -1,7 +1,7 @@
 """The settings as a whole. `sections` defines each one."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -26,4 +26,9 @@ class Settings(Sections):
     @cached_property
     def fingerprint(self) -> str:
         """The settings that shape a reset. When they change, a new one is due."""
-        return self.model_dump_json(include={"universe", "clustering", "selection", "spread"})
+        shaping: dict[str, Any] = dict.fromkeys(
+            ("universe", "clustering", "selection", "spread"), True
+        )
+        if self.parameters.is_joint:
+            shaping |= {"portfolio": {"factors"}, "signal": {"news_volume"}}
+        return self.model_dump_json(include=shaping)

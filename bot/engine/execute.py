@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from bot.core.broker import Account, Asset
-from bot.core.decision import Choice, Decisions
+from bot.core.decision import CODES, Choice
 from bot.core.money import dollars
 from bot.core.outlook import Conditions, Funds, Outlook, Signals
 from bot.core.prints import ABSURD_RATIO, is_jump
@@ -39,10 +39,14 @@ def execute(context: Context, session: Session) -> None:
 
     conditions, holdings = _conditions(context, session, signals), store.holdings()
     if outlook.is_executed:
-        holdings = holdings.replace(tried=store.book.entered_on(day))
+        holdings = holdings.replace(
+            tried=store.book.entered_on(day) | store.book.closed_jointly_on(day)
+        )
     targets = context.notifier.attempt(
         Step.PORTFOLIO, lambda: choose_targets(signals, holdings, conditions, context.settings)
-    ) or choose_targets(signals, holdings, conditions.replace(funds=None), context.settings)
+    ) or choose_targets(
+        signals.replace(forecast=None), holdings, conditions.replace(funds=None), context.settings
+    )
 
     with store.transaction():
         if not waiting or waiting != targets.waiting:  # else this try has nothing new to go on
@@ -92,6 +96,7 @@ def miss_day(context: Context, session: Session) -> None:
             )
             held.decide(held.chose(Choice.EXIT), Choice.HOLD, Reason.MISSED_DAY)
             wanted = outlook.signals.watched.chose(Choice.ENTER) & watched.chose(Choice.SKIP)
+            wanted |= watched.codes == CODES[Choice.SKIP, Reason.TOO_LATE]
             watched.decide(wanted, Choice.SKIP, Reason.MISSED_DAY)
             store.plans.add_decisions(outlook.signals, held, watched)
         store.plans.set_outlook(outlook.replace(is_executed=True))
@@ -102,16 +107,11 @@ def _deadline(context: Context, session: Session) -> datetime:
     return session.open + timedelta(minutes=context.settings.execution.entry_minutes)
 
 
-def _entry_symbols(watched: Decisions) -> set[str]:
-    rows = watched.chose(Choice.ENTER).nonzero()[0].tolist()
-    return {symbol for row in rows for symbol in watched.pairs[row].key}
-
-
 def _conditions(context: Context, session: Session, signals: Signals) -> Conditions:
     """Quotes come last, so that they are fresh when the trades are sized."""
     clock, notifier = context.clock, context.notifier
     conditions = Conditions(clock.now(), _deadline(context, session))
-    entries = _entry_symbols(signals.watched)
+    entries = signals.entry_symbols()
     if (entries or context.settings.sizing.equal_capital) and conditions.now < conditions.deadline:
         context.reconciler.refresh()
         conditions = _with_account(context, signals, conditions)
@@ -119,14 +119,14 @@ def _conditions(context: Context, session: Session, signals: Signals) -> Conditi
     prices = notifier.attempt(Step.QUOTES, lambda: fresh_prices(context.market, symbols)) or {}
     funds = conditions.funds
     if funds and _has_absurd_price(context.store, prices):  # so has the account's equity
-        funds = funds.replace(equity=_book_equity(context.store))
+        funds = funds.replace(equity=context.store.equity())
     return conditions.replace(now=clock.now(), prices=prices, funds=funds)
 
 
 def _with_account(context: Context, signals: Signals, conditions: Conditions) -> Conditions:
     if context.notifier.is_failing(Step.RECONCILE) or (account := read_account(context)) is None:
         return conditions
-    symbols = _entry_symbols(signals.watched)
+    symbols = signals.entry_symbols()
     restricted: dict[str, Asset] | None = {}
     if symbols:
         restricted = context.notifier.attempt(
@@ -141,12 +141,8 @@ def _funds(context: Context, account: Account) -> Funds:
     store = context.store
     equity = dollars(account.equity + store.book.totals().unbooked(store.journal.state().carry))
     if context.settings.account.capital is not None:
-        equity = min(equity, _book_equity(store))
+        equity = min(equity, store.equity())
     return Funds(equity, dollars(account.buying_power), account.can_trade and account.can_short)
-
-
-def _book_equity(store: Store) -> float:
-    return dollars(store.journal.state().capital + store.book.totals().pnl)
 
 
 def _has_absurd_price(store: Store, prices: Mapping[str, float]) -> bool:
@@ -161,6 +157,8 @@ def _commit(context: Context, signals: Signals, targets: Targets) -> None:
     store = context.store
     store.book.save(*targets.trades.values())
     store.plans.add_decisions(signals, targets.held, targets.watched)
+    if targets.book:
+        store.plans.add_forecast(targets.book)
     for trade in targets.trades.values():
         reason, name = trade.exit_reason, trade.pair.name
         if reason in RESTING_EXITS:

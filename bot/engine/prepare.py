@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from bot.core.decision import Choice
 from bot.core.errors import Unavailable
 from bot.core.outlook import Outlook, Signals
 from bot.core.pair import Reset, Screening
@@ -79,13 +78,13 @@ def decide(context: Context, day: date) -> Morning:
     elif new := notifier.attempt(Step.RESET, lambda: _reset(context, day, held, reset)):
         history, reset, screening = new
 
-    opinion = strategy.signals(history, reset.pairs if reset else (), held)
+    opinion = strategy.signals(history, reset, held)
     if opinion.failure:
         notifier.failed(Step.RULE, opinion.failure)
     else:
         notifier.all_clear(Step.RULE)
-    entries = opinion.watched.chose(Choice.ENTER).nonzero()[0].tolist()
-    traded = symbols.union(*(opinion.watched.pairs[row].key for row in entries))
+    signals = Signals(day, reset, opinion.held, opinion.watched, forecast=opinion.forecast)
+    traded = symbols | signals.entry_symbols()
     actions = (
         notifier.attempt(Step.ACTIONS, lambda: context.actions.around(traded, day))
         if traded
@@ -101,8 +100,9 @@ def decide(context: Context, day: date) -> Morning:
         steps = (Step.HISTORY, Step.RESET, Step.RULE)
         lacking |= {FAILED + step for step in steps if notifier.is_failing(step)}
         lacking |= {FAILED + Step.ACTIONS} if actions is None else set()
-    signals = Signals(day, reset, opinion.held, opinion.watched, actions, frozenset(lacking))
-    return Morning(signals, screening, unpriced)
+    return Morning(
+        signals.replace(actions=actions, lacking=frozenset(lacking)), screening, unpriced
+    )
 
 
 def _length(context: Context, day: date, held: Sequence[Trade], reset: Reset | None) -> int:
@@ -120,6 +120,10 @@ def _reset(
     strategy = context.strategy
     candidates = eligible(context.market.candidates(day), context.settings)
     symbols: Collection[str] = candidates.union(*(trade.pair.key for trade in held))
+    # Joint trades are seen out on the last model, if the new reset should make none.
+    model = last.model if last and any(trade.parameters.is_joint for trade in held) else None
+    if model and not strategy.parameters.is_joint:
+        symbols = {*symbols, *model.symbols}
     history = context.market.history(symbols, day, _length(context, day, held, None))
     universe = strategy.universe(history, candidates)
     trouble = context.store.journal.troubles().get((Step.RESET, ""))
@@ -127,7 +131,8 @@ def _reset(
     same = last if last and last.fingerprint == strategy.fingerprint else None
     if put_off < RESET_PUT_OFF_FOR and (cause := why_incomplete(universe, same)):
         raise Unavailable(cause)
-    return history, *strategy.select(history, universe, day)
+    reset, screening = strategy.select(history, universe, day)
+    return history, reset.replace(model=model) if model and not reset.model else reset, screening
 
 
 def _report_old_prices(context: Context, signals: Signals, unpriced: set[str]) -> None:

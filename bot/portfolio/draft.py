@@ -70,7 +70,7 @@ class Draft:
                     choice, reason = Choice.EXIT, Reason.RESET
             if choice is Choice.EXIT:
                 self.close(row, reason)
-            elif outcome != signalled or trade.deferred:
+            elif outcome != signalled or trade.deferred or reason is Reason.SUSPECT_PRICE:
                 self._hold(row, reason)
         held.note(slice(None), pnl=pnls)
 
@@ -103,22 +103,26 @@ class Draft:
                 self.waiting.add(self.watched.pairs[row].name)
         return obstacle is None
 
-    def open(self, row: int, leg_value: float) -> Trade | None:
+    def open(
+        self, row: int, leg_value: float, counts: tuple[int, int] | None = None
+    ) -> Trade | None:
         """Open a free pair in whole shares, if the limits allow. If not, the reason is recorded."""
         watched, pair, sizing = self.watched, self.watched.pairs[row], self.settings.sizing
         price_y, price_x = self.conditions.prices[pair.y], self.conditions.prices[pair.x]
         watched.note(row, leg_value=leg_value, price_y=price_y, price_x=price_x)
-        counts = match_shares(leg_value, price_y, price_x, leg_ratio(pair, sizing))
+        counts = counts or match_shares(leg_value, price_y, price_x, leg_ratio(pair, sizing))
         if counts is None:
             watched.decide(row, Choice.SKIP, Reason.UNMATCHED)
             return None
-        legs = {pair.y: counts[0] * price_y, pair.x: counts[1] * price_x}
+        side, max_days = watched.sides.item(row), watched.number("max_days", row)
+        target_y, target_x = signed(side, counts)
+        legs = {pair.y: target_y * price_y, pair.x: target_x * price_x}
         if objection := self.exposure.objection(legs):
             watched.decide(row, Choice.SKIP, objection)
             return None
         self.exposure.add(legs)
-        side, max_days = watched.sides.item(row), watched.number("max_days", row)
-        target_y, target_x = signed(side, counts)
+        if self.settings.parameters.is_joint:
+            max_days = self.settings.signal.max_days
         trade = Trade(
             id=self._next_id,
             pair=pair,

@@ -29,7 +29,7 @@ def independent(draft: Draft) -> None:
         leg_value = draft.funds.equity * share
         _rebalance(draft, leg_value)
     else:
-        leg_value = draft.funds.equity * settings.sizing.leg
+        leg_value = draft.funds.equity * (settings.sizing.leg or 0)
     for row in rows:
         draft.open(row, leg_value)
 

@@ -1,6 +1,7 @@
 """Whole share counts whose legs match in dollars."""
 
 import math
+from collections.abc import Iterator
 
 from bot.core.pair import Pair
 from bot.core.sections import SizingSettings
@@ -41,6 +42,30 @@ def resized(trade: Trade, value: float, price_y: float, price_x: float) -> Trade
     (y, x), (target_y, target_x) = trade.lots, signed(trade.side, counts)
     lots = (y.replace(target=target_y, quote=price_y), x.replace(target=target_x, quote=price_x))
     return trade.replace(lots=lots)
+
+
+def nearest_shares(value: float, price_y: float, price_x: float) -> tuple[int, int]:
+    """The matching counts nearest to `value` a leg, and at least half of it. They may be large."""
+    dear, cheap = max(price_y, price_x), min(price_y, price_x)
+    wanted = value / dear
+    for count in _outward(wanted):
+        exact = count * dear / cheap
+        other = round(exact)
+        if count >= wanted / 2 and max(other, exact) <= min(other, exact) * (1 + MATCH_TOLERANCE):
+            break
+    return (count, other) if price_y >= price_x else (other, count)
+
+
+def _outward(wanted: float) -> Iterator[int]:
+    """Positive counts, by their distance from `wanted`."""
+    below, above = int(wanted), int(wanted) + 1
+    while True:
+        if below > 0 and wanted - below <= above - wanted:
+            yield below
+            below -= 1
+        else:
+            yield above
+            above += 1
 
 
 def match_shares(

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from bot.core.decision import Decisions
+from bot.core.forecast import BookForecast
 from bot.core.outlook import Conditions, Holdings, Signals
 from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.portfolio.draft import Draft
 from bot.portfolio.independent import independent
+from bot.portfolio.joint import joint
 
 
 class Targets(NamedTuple):
@@ -17,6 +19,7 @@ class Targets(NamedTuple):
     watched: Decisions  # and for each watched pair without one
     trades: dict[int, Trade]  # those that are new or have changed, by id
     waiting: frozenset[str]  # entries whose obstacle may be gone within minutes
+    book: BookForecast | None  # from the joint portfolio
 
 
 class NetOrder(NamedTuple):
@@ -31,8 +34,12 @@ def choose_targets(
 ) -> Targets:
     draft = Draft(signals, holdings, conditions, settings)
     draft.apply_stops()
-    independent(draft)
-    return Targets(draft.held, draft.watched, draft.changed, frozenset(draft.waiting))
+    model, book = signals.reset and signals.reset.model, None
+    if model and signals.forecast:
+        book = joint(draft, model, signals.forecast)
+    if not (book and signals.reset and signals.reset.is_joint):
+        independent(draft)
+    return Targets(draft.held, draft.watched, draft.changed, frozenset(draft.waiting), book)
 
 
 def sendable(orders: Iterable[NetOrder], holdings: Holdings) -> list[NetOrder]:

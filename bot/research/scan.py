@@ -32,7 +32,7 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
             "are needed; give more, or lower selection.formation_days"
         )
     reset, screening = strategy.select(history, strategy.universe(history, candidates), day)
-    opinion = strategy.signals(history, reset.pairs, [])
+    opinion = strategy.signals(history, reset, [])
     if opinion.failure:
         raise opinion.failure
     tested, pairs = {candidate.key: candidate for candidate in screening.candidates}, []

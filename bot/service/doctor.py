@@ -178,7 +178,9 @@ def _account(account: Account) -> str:
 def _size(account: Account, settings: Settings) -> str:
     equity = min(dollars(account.equity), settings.account.capital or float("inf"))
     share, remedy = settings.sizing.leg, "raise sizing.leg"
-    if settings.sizing.equal_capital:
+    if share is None and not settings.sizing.equal_capital:
+        return f"legs are sized for a yearly risk of {equity * settings.portfolio.risk:,.0f} USD"
+    if settings.sizing.equal_capital or share is None:
         share = settings.risk.max_gross / 2 / settings.selection.max_pairs
         remedy = "lower selection.max_pairs"
     if equity * share < MIN_LEG_DOLLARS:

@@ -4,6 +4,7 @@ scikit-learn takes most of a second to import, so each function imports what it 
 """
 
 import math
+import sys
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
@@ -131,6 +132,18 @@ def kmeans(points: Floats, k: int | None = None, seed: int = 0) -> Integers:
     return np.asarray(best.labels_, np.int64)
 
 
+def ward(points: Floats, k: int) -> Integers:
+    """Ward's linkage, cut at `k` clusters. It has no seed and no start."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    points = _finite(points, "points")
+    if k < 1:
+        raise InputError(f"k must be at least 1, not {k!r}")
+    if len(points) < 2:
+        return np.zeros(len(points), np.int64)
+    return np.asarray(fcluster(linkage(points, "ward"), k, "maxclust"), np.int64) - 1
+
+
 def _knee(x: Integers, y: Floats) -> int:
     """Where a convex curve lies farthest below the line between its ends."""
     return int(np.argmax(np.interp(x, x[[0, -1]], y[[0, -1]]) - y))
@@ -151,13 +164,15 @@ def _checked(min_samples: int) -> int:
 
 def _one_thread() -> AbstractContextManager[Any]:
     """Threaded sums round differently with each number of threads, which can move a label."""
-    return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1))
+    return cast(
+        AbstractContextManager[Any], _thread_pools("sklearn.cluster" in sys.modules).limit(limits=1)
+    )
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools(has_sklearn: bool) -> Any:
     """Finding the pools takes milliseconds, and finds only those of libraries already loaded."""
-    import sklearn.cluster  # noqa: F401
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

@@ -140,6 +140,10 @@ class Book:
         """The pairs of that day's trades."""
         return frozenset(self.db.execute("SELECT y, x FROM trades WHERE entered = ?", day))
 
+    def closed_jointly_on(self, day: date) -> frozenset[tuple[str, str]]:
+        """The pairs of the joint trades that ended that day. They do not turn around."""
+        return frozenset(t.pair.key for t in self.exited_since(day) if t.parameters.is_joint)
+
     def exited_since(self, day: date) -> list[Trade]:
         return self._trades.select("WHERE exited >= ?", day)
 

@@ -2,6 +2,7 @@
 
 Every watched pair keeps its choice, reason, z and closes. The other numbers are kept for held
 trades and for pairs with a signal; on a short watch list, for all. They are single precision.
+What the joint portfolio made of each pair on a long list is kept in half precision.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from bot.core.record import Record
 
 SHORT_WATCH_LIST = 100
 CODE, NUMBER, INDEX = np.dtype("<u2"), np.dtype("<f4"), np.dtype("<u4")
+WORTH, WORTHS = np.dtype("<f2"), ("gain", "risk", "hurdle", "overlap")
 
 
 class Legs(Record, frozen=True):
@@ -45,17 +47,20 @@ class Packed(Record, frozen=True):
     sides: bytes
     names: str
     numbers: bytes  # names x detailed rows
+    worths: bytes  # the sides and then WORTHS, x all rows; empty if `numbers` has them
 
 
 def pack(day: date, decisions: Decisions, reset_day: date | None, legs: Legs | None) -> Packed:
     """`legs` are those of the reset's pairs. Held trades have none."""
     numbers, codes, sides = dict(decisions.numbers), decisions.codes.copy(), decisions.sides
     codes[decisions.chose(Choice.ENTER if legs else Choice.EXIT)] = NO_DECISION
-    z, closes, detailed = numbers.pop("z", ()), b"", b""
+    z, closes, detailed, worths = numbers.pop("z", ()), b"", b"", b""
     columns: Any = numbers.values()
     if legs and len(codes) > SHORT_WATCH_LIST and "close_y" in numbers:
         both = np.concatenate([numbers.pop("close_y"), numbers.pop("close_x")])
         closes = both[legs.first].astype(NUMBER).tobytes()
+        if "overlap" in numbers:
+            worths = np.array([sides, *map(numbers.pop, WORTHS)], WORTH).tobytes()
         rows = decisions.chose(Choice.SKIP).nonzero()[0]
         detailed, sides = rows.astype(INDEX).tobytes(), sides[rows]
         columns = [column[rows] for column in numbers.values()]
@@ -71,6 +76,7 @@ def pack(day: date, decisions: Decisions, reset_day: date | None, legs: Legs | N
         sides=sides.tobytes(),
         names=" ".join(numbers),
         numbers=np.array(list(columns), NUMBER).tobytes(),
+        worths=worths,
     )
 
 
@@ -85,6 +91,9 @@ def unpack(packed: Packed, pairs: Sequence[Pair], legs: Legs | None) -> Decision
     numbers = dict(zip(names, table, strict=True))
     if packed.z:
         numbers["z"] = np.frombuffer(packed.z, NUMBER).astype(float)
+    if packed.worths:
+        sides[:], *worths = np.frombuffer(packed.worths, WORTH).astype(float).reshape(-1, count)
+        numbers.update(zip(WORTHS, worths, strict=True))
     if packed.closes and legs:
         closes = np.frombuffer(packed.closes, NUMBER)[legs.symbols].astype(float)
         numbers["close_y"], numbers["close_x"] = closes[:count], closes[count:]

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from bot.core.decision import OUTCOMES, Choice, Decision, Decisions
+from bot.core.forecast import BookForecast, StockModel
 from bot.core.outlook import Outlook, Signals
 from bot.core.pair import Pair, Reset, Screening
 from bot.core.reasons import Reason
@@ -53,6 +54,16 @@ class _Outlook(Table[Outlook]):
         return [decode(row["outlook"], Outlook) for row in rows]
 
 
+class _Model(Table[StockModel | None]):
+    """Only the latest is kept: nothing reads an earlier one, and a reset can make it again."""
+
+    def row(self, record: StockModel | None) -> Row:
+        return {"id": 1, "model": encode(record) if record else b""}
+
+    def read(self, rows: list[Row]) -> list[StockModel | None]:
+        return [decode(row["model"], StockModel) for row in rows if row["model"]]
+
+
 class Plans:
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -61,10 +72,18 @@ class Plans:
         self._decisions = _Decisions(db, "decisions", tuple)
         self._mornings = Table(db, "mornings", Packed)
         self._outlook = _Outlook(db, "outlook", Outlook)
+        self._model = _Model(db, "stock_model", StockModel)
+        self._forecasts = Table(db, "book_forecasts", BookForecast)
         self._legs: tuple[Reset, Legs] | None = None
 
     def last_reset(self) -> Reset | None:
-        return self.db.cached("reset", lambda: self.reset_on(date.max))
+        """Of all resets, only this one comes with its model."""
+
+        def read() -> Reset | None:
+            reset = self.reset_on(date.max)
+            return reset and reset.replace(model=self._model.first())
+
+        return self.db.cached("reset", read)
 
     def reset_on(self, day: date) -> Reset | None:
         """The reset in force on `day`."""
@@ -75,7 +94,8 @@ class Plans:
 
     def add_reset(self, reset: Reset, screening: Screening) -> None:
         with self.db.transaction():
-            self._resets.put(reset.day, reset)
+            self._resets.put(reset.day, reset.replace(model=None))
+            self._model.put(1, reset.model)
             if self.keeps_explanations:
                 packed = zlib.compress(encode(screening), 1)
                 self.db.upsert("screenings", [{"day": reset.day, "screening": packed}])
@@ -108,6 +128,13 @@ class Plans:
                 self._mornings.put(
                     (day, False), pack(day, watched, reset.day, self._legs_of(reset))
                 )
+
+    def add_forecast(self, forecast: BookForecast) -> None:
+        self._forecasts.put(forecast.day, forecast)
+
+    def forecasts(self, last: int = -1) -> list[BookForecast]:
+        """Oldest first."""
+        return self._forecasts.select("ORDER BY day DESC LIMIT ?", last)[::-1]
 
     def decisions(self, day: date) -> list[Decision]:
         """A day's decisions: those on trades first, then those on watched pairs, best first."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bot.core.errors import InputError
+from bot.core.money import dollars
 from bot.core.outlook import Holdings
 from bot.store.backups import BACKUPS, back_up, backups
 from bot.store.book import Book
@@ -36,8 +37,12 @@ class Store:
         self.transaction = db.transaction
 
     def holdings(self) -> Holdings:
-        book = self.book
-        return Holdings(book.active(), book.blocks(), self.journal.state(), book.next_id())
+        book, state = self.book, self.journal.state()
+        return Holdings(book.active(), book.blocks(), state, book.next_id(), self.equity())
+
+    def equity(self) -> float:
+        """By the book, in dollars."""
+        return dollars(self.journal.state().capital + self.book.totals().pnl)
 
     def close(self) -> None:
         self.db.connection.close()

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from bot.core.sections import ClusteringSettings
 from bot.stats import clustering
 from bot.stats.arrays import Floats
+from bot.strategy.stock_model import daily_returns
 from bot.strategy.universe import Universe
 
 Indices = NDArray[np.intp]
+STOCKS_A_CLUSTER = 30
 
 
 class Clusters(NamedTuple):
@@ -41,10 +43,16 @@ def cluster(
     if settings.method == "none" or size < max(settings.min_universe, settings.min_samples, 3):
         return one_cluster(size)
 
-    returns = universe.closes[1:] / universe.closes[:-1] - 1
+    is_ward, closes = settings.method == "ward", universe.closes
+    returns = daily_returns(closes) if is_ward else closes[1:] / closes[:-1] - 1
     components = int(settings.components) if settings.components >= 1 else settings.components
     points = clustering.principal_components(returns, components, settings.standardise)
-    if settings.method == "optics":
+    if is_ward:
+        # Without the market, and by direction alone: how a stock moves, not how much.
+        own = points[:, 1:] if points.shape[1] > 1 else points
+        directions = own / np.linalg.norm(own, axis=1, keepdims=True).clip(1e-12)
+        found = clustering.ward(directions, settings.k or max(1, round(size / STOCKS_A_CLUSTER)))
+    elif settings.method == "optics":
         found = clustering.optics(points, settings.min_samples)
     elif settings.method == "dbscan":
         found = clustering.dbscan(points, settings.min_samples, settings.eps)

@@ -162,6 +162,26 @@ def _read(
     ]
 
 
+class Bars(NamedTuple):
+    """Mornings x stocks."""
+
+    closes: Floats  # with a third axis of days, and without gaps
+    last: Floats
+    stale_days: Floats
+    jumped: Floats
+
+
+def last_closes(history: History, columns: Integers, days: int, mornings: int = 1) -> Bars:
+    """Single stocks' closes as a reading sees them. A column of -1 is a stock without any."""
+    count = len(columns)
+    closes, last = np.empty((1, mornings * count, days)), np.empty((1, mornings * count))
+    stale_days, jumped = np.empty((2, mornings * count))
+    source = (history.close, history.printed, columns.reshape(-1, 1), np.ones((count, 1)))
+    _windows(*source, closes, last, stale_days, jumped)
+    by_morning = (part.reshape(mornings, count) for part in (last, stale_days, jumped))
+    return Bars(closes.reshape(mornings, count, days), *by_morning)
+
+
 def _bridge_missing_anchors(history: History, basket: Basket, scales: Floats) -> None:
     """Without the anchor day's bar, history is taken as not rewritten since.
 
@@ -217,7 +237,7 @@ def _windows(
         pair, later_mornings = row % len(columns), (rows - 1 - row) // len(columns)
         start = len(closes) - later_mornings - days
         stale_days[row] = jumped[row] = 0
-        for leg in range(2):
+        for leg in range(len(legs)):
             column, scale = columns[pair, leg], scales[pair, leg]
             close = before = math.nan
             stale = 0

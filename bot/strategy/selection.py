@@ -36,6 +36,7 @@ def select_pairs(
         sieve.test_reversion()
     sieve.filter_spreads()
     sieve.rank(anchor)
+    sieve.orient()
     pairs = sieve.take_best(anchor)
     clustered = int((clusters.labels >= 0).sum())
     funnel = {**universe.funnel, "clustered": clustered, **sieve.funnel}
@@ -115,6 +116,17 @@ class _Sieve:
             lots = np.random.default_rng([self.selection.seed, anchor.toordinal()])
             scores = lots.random(len(remaining))
         self.remaining = remaining[np.argsort(scores, kind="stable")]
+
+    def orient(self) -> None:
+        """A pair is named in alphabetical order, whichever way round it was tested."""
+        places = np.argsort(np.argsort(np.array(self.symbols, dtype=str)))
+        turn = places[self.first] > places[self.second]
+        self.first, self.second = np.where(
+            turn, [self.second, self.first], [self.first, self.second]
+        )
+        np.reciprocal(
+            self.hedge_ratios, out=self.hedge_ratios, where=turn & (self.hedge_ratios != 0)
+        )
 
     def take_best(self, anchor: date) -> list[Pair]:
         pairs: list[Pair] = []
@@ -203,8 +215,8 @@ class _Sieve:
 
     def _listed_pairs(self) -> tuple[Indices, Indices]:
         index = {symbol: position for position, symbol in enumerate(self.symbols)}
-        listed = sorted({tuple(name.split("/")) for name in self.selection.pairs})
-        found = [(index[y], index[x]) for y, x in listed if y in index and x in index]
+        listed = {tuple(name.split("/")) for name in self.selection.pairs}
+        found = sorted(sorted((index[y], index[x])) for y, x in listed if y in index and x in index)
         first, second = np.array(found, dtype=np.intp).reshape(-1, 2).T
         return first, second
 

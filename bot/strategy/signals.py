@@ -1,10 +1,10 @@
 """From readings to signals: to enter, or for a held trade, to stay or leave. All as arrays."""
 
-import math
 from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bot.core.decision import Choice, Decisions
 from bot.core.pair import Pair
@@ -16,7 +16,7 @@ from bot.stats.arrays import Floats, Integers
 from bot.stats.cointegration import cointegration_tests
 from bot.strategy.answers import Answers
 from bot.strategy.news import news_moves
-from bot.strategy.reading import Readings
+from bot.strategy.reading import Readings, last_closes
 
 # After this many sessions without a bar for one leg, the other is not kept waiting.
 MAX_STALE_DAYS = 5
@@ -56,11 +56,8 @@ class Scores:
         """A signal for each held trade. Its loss and its time limit are the portfolio's affair."""
         readings, stops, history = self.readings, self.parameters.stops, self.history
         rows = np.array([readings.pair.rows[trade.pair] for trade in trades])
-        signals = Decisions.blank([t.pair for t in trades], Choice.HOLD, Reason.NOT_CONVERGED)
-        signals.sides[:] = [trade.side for trade in trades]
-        signals.trade_ids[:] = [trade.id for trade in trades]
+        signals = _holding(trades, history, Reason.NOT_CONVERGED)
         signals.numbers.update({name: values[rows] for name, values in self.numbers.items()})
-        ages = {day: history.days_since(day) for day in {trade.entered for trade in trades}}
         stale_days = readings.stale_days[rows]
         # How far the observed spread still is from the centre, on the side where the trade began.
         rich = -signals.sides if self.parameters.signal.direction == "revert" else signals.sides
@@ -68,7 +65,6 @@ class Scores:
         to_exit = stretch - self.rule.ask("exit", readings, rows)[rows]
         signals.numbers.update(
             to_exit=to_exit,
-            age=np.array([ages[trade.entered] for trade in trades], float),
             stale_days=stale_days,
             jumped=readings.jumped[rows],
         )
@@ -80,14 +76,7 @@ class Scores:
         signals.decide(to_exit <= 0, Choice.EXIT, Reason.CONVERGED)
         if self.rule.failed:
             signals.decide(np.isin(rows, list(self.rule.failed)), Choice.HOLD, Reason.RULE_FAILED)
-        for row in stale_days.nonzero()[0].tolist():
-            days = stale_days[row]
-            if math.isnan(readings.spread[rows[row]]):  # the book knows when it last saw a close
-                days = _days_unmarked(trades[row], history)
-            if days >= MAX_STALE_DAYS:
-                signals.decide(row, Choice.EXIT, Reason.NO_PRICES)
-            else:
-                signals.decide(row, Choice.HOLD, Reason.STALE_PRICE)
+        _mind_stale_prices(signals, trades, history, np.isnan(readings.spread[rows]))
         return signals
 
     def _weigh_entries(self, signals: Decisions, rows: Integers) -> None:
@@ -136,6 +125,48 @@ class Scores:
             signals.decide(row, Choice.HOLD, Reason.STILL_COINTEGRATED)
         else:
             signals.decide(row, Choice.EXIT, Reason.RETEST_STOP)
+
+
+def joint_exits(trades: Sequence[Trade], history: History) -> Decisions:
+    """Only whether each trade's prices are sound. Its worth is the portfolio's affair."""
+    signals, column = _holding(trades, history, Reason.WORTH_KEEPING), history.columns.get
+    columns = [column(p.y, -1) for p in signals.pairs] + [column(p.x, -1) for p in signals.pairs]
+    bars = last_closes(history, np.array(columns), 2 * MAX_STALE_DAYS)
+    close, stale_days, jumped = (part.reshape(2, -1) for part in bars[1:])
+    signals.numbers.update(
+        close_y=close[0],
+        close_x=close[1],
+        stale_days=np.maximum(*stale_days),
+        jumped=np.maximum(*jumped),
+    )
+    for row in signals.numbers["jumped"].nonzero()[0].tolist():
+        if not trades[row].deferred:
+            signals.decide(row, Choice.HOLD, Reason.SUSPECT_PRICE)
+    _mind_stale_prices(signals, trades, history, np.isnan(close[0] + close[1]))
+    return signals
+
+
+def _holding(trades: Sequence[Trade], history: History, reason: Reason) -> Decisions:
+    signals = Decisions.blank([trade.pair for trade in trades], Choice.HOLD, reason)
+    signals.sides[:] = [trade.side for trade in trades]
+    signals.trade_ids[:] = [trade.id for trade in trades]
+    entered = [trade.entered for trade in trades]
+    ages = {day: history.days_since(day) for day in set(entered)}
+    signals.numbers["age"] = np.array([ages[day] for day in entered], float)
+    return signals
+
+
+def _mind_stale_prices(
+    signals: Decisions, trades: Sequence[Trade], history: History, is_unpriced: NDArray[np.bool_]
+) -> None:
+    stale_days = signals.numbers["stale_days"]
+    for row in stale_days.nonzero()[0].tolist():
+        # Where the history has no close at all, the book knows when it last saw one.
+        days = _days_unmarked(trades[row], history) if is_unpriced[row] else stale_days[row]
+        if days >= MAX_STALE_DAYS:
+            signals.decide(row, Choice.EXIT, Reason.NO_PRICES)
+        else:
+            signals.decide(row, Choice.HOLD, Reason.STALE_PRICE)
 
 
 def retest(history: History, pair: Pair, settings: SelectionSettings) -> float:

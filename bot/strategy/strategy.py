@@ -8,6 +8,7 @@ import numpy as np
 
 from bot.core.decision import Choice, Decisions
 from bot.core.errors import InputError
+from bot.core.forecast import Forecast
 from bot.core.pair import Pair, Reset, Screening
 from bot.core.reasons import Reason
 from bot.core.sections import TradeParameters
@@ -17,9 +18,11 @@ from bot.market.history import History
 from bot.market.lists import read_sectors
 from bot.strategy.answers import Answers
 from bot.strategy.clusters import Clusters, cluster, one_cluster
+from bot.strategy.forecast import ForecastReader, ForecastReading, watch
 from bot.strategy.reading import BandReader, Basket, Read, Reader
 from bot.strategy.selection import select_pairs
-from bot.strategy.signals import Scores
+from bot.strategy.signals import Scores, joint_exits
+from bot.strategy.stock_model import by_volatility, fit_model
 from bot.strategy.universe import Universe, choose_universe
 
 
@@ -27,6 +30,7 @@ class Opinion(NamedTuple):
     held: Decisions
     watched: Decisions
     failure: InputError | None  # of a user's rule
+    forecast: Forecast | None
 
 
 class Strategy:
@@ -57,10 +61,15 @@ class Strategy:
 
     def universe(self, history: History, candidates: Collection[str]) -> Universe:
         days = self.settings.selection.formation_days
-        return choose_universe(history, candidates, days, self.settings.universe)
+        universe = choose_universe(history, candidates, days, self.settings.universe)
+        return by_volatility(universe) if self.parameters.is_joint else universe
 
     def select(self, history: History, universe: Universe, day: date) -> tuple[Reset, Screening]:
-        return select_pairs(day, history.days[-1], universe, self.group(universe), self.settings)
+        settings, clusters = self.settings, self.group(universe)
+        reset, screening = select_pairs(day, history.days[-1], universe, clusters, settings)
+        if self.parameters.is_joint and len(universe.symbols) >= 2:
+            reset = reset.replace(model=fit_model(day, history, universe, reset.pairs, settings))
+        return reset, screening
 
     def group(self, universe: Universe) -> Clusters:
         selection = self.settings.selection
@@ -72,24 +81,47 @@ class Strategy:
         """This morning's reading. A replay overrides it, to read many mornings in one call."""
         return reader(history, basket, 1)[0]
 
-    def signals(self, history: History, watched: Sequence[Pair], held: Sequence[Trade]) -> Opinion:
+    def signals(self, history: History, reset: Reset | None, held: Sequence[Trade]) -> Opinion:
         """Each trade is read under its own parameters. Most share today's, and so one batch."""
+        joint: list[Trade] = []
         groups: dict[int, list[Trade]] = {}
         for trade in held:
-            groups.setdefault(id(trade.parameters), []).append(trade)
+            if trade.parameters.is_joint:
+                joint.append(trade)
+            else:
+                groups.setdefault(id(trade.parameters), []).append(trade)
         current = [g for g in groups.values() if g[0].parameters == self.parameters]
         earlier = [g for g in groups.values() if not any(g is same for same in current)]
+        watched, reading = reset.pairs if reset else (), self._forecast(history, reset, joint)
 
-        basket = self.basket(history, watched, [t.pair for group in current for t in group])
-        scores = [self._score(history, basket, self.parameters)]
-        exits = [scores[0].exits(group) for group in current]
-        for group in earlier:
+        scores, exits = [], [joint_exits(joint, history)] if joint else []
+        if reading and reset and reset.is_joint:
+            entries = watch(watched, reading)
+        elif self.parameters.is_joint:  # the reset that these settings call for has failed
+            entries = Decisions.blank(watched, Choice.WAIT, Reason.SETTINGS_CHANGED)
+        else:
+            basket = self.basket(history, watched, [t.pair for group in current for t in group])
+            scores.append(self._score(history, basket, self.parameters))
+            exits += [scores[0].exits(group) for group in current]
+            entries, current = scores[0].entries(watched), []
+        for group in earlier + current:
             basket = Basket([trade.pair for trade in group], history.columns)
             scores.append(self._score(history, basket, group[0].parameters))
             exits.append(scores[-1].exits(group))
-        entries = scores[0].entries(watched)
         failure = next((one.rule.failure for one in scores if one.rule.failure), None)
-        return Opinion(exits[0] if len(exits) == 1 else _joined(exits), entries, failure)
+        held_signals = exits[0] if len(exits) == 1 else _joined(exits)
+        return Opinion(held_signals, entries, failure, reading.forecast if reading else None)
+
+    def _forecast(
+        self, history: History, reset: Reset | None, joint: Sequence[Trade]
+    ) -> ForecastReading | None:
+        if reset is None or reset.model is None or not (self.parameters.is_joint or joint):
+            return None
+        if self.parameters.is_joint and reset.is_joint:
+            reader = ForecastReader.of(reset.model, self.parameters)
+            return self.read(history, self.basket(history, reset.pairs, []), reader)
+        reader = ForecastReader.of(reset.model, joint[0].parameters if joint else self.parameters)
+        return reader(history, Basket([], history.columns), 1)[0]
 
     def _score(self, history: History, basket: Basket, parameters: TradeParameters) -> Scores:
         rule = Answers(parameters.signal)
@@ -115,7 +147,10 @@ class Strategy:
 
 def days_needed(parameters: TradeParameters) -> int:
     """The sessions of history that a reset and a reading need."""
-    return max(parameters.selection.formation_days, Answers(parameters.signal).days)
+    days = (
+        parameters.spread.fit_days + 1 if parameters.is_joint else Answers(parameters.signal).days
+    )
+    return max(parameters.selection.formation_days, days)
 
 
 def _joined(parts: Sequence[Decisions]) -> Decisions:

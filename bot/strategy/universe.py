@@ -20,7 +20,7 @@ LARGEST_GAP = 0.2
 
 
 class Universe(NamedTuple):
-    symbols: list[str]  # in alphabetical order
+    symbols: list[str]  # in the order that decides ties, and which stock a test regresses on which
     closes: Floats  # days x symbols, without gaps
     excluded: dict[str, Reason]
     funnel: dict[str, int]

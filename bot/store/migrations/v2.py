@@ -60,9 +60,16 @@ CREATE TABLE mornings (
     day DAY TEXT NOT NULL, is_held FLAG INTEGER NOT NULL, reset_day DAY TEXT,
     trade_ids BLOB NOT NULL, codes BLOB NOT NULL, z BLOB NOT NULL, closes BLOB NOT NULL,
     detailed BLOB NOT NULL, sides BLOB NOT NULL, names TEXT NOT NULL, numbers BLOB NOT NULL,
-    PRIMARY KEY (day, is_held)
+    worths BLOB NOT NULL, PRIMARY KEY (day, is_held)
 );
 CREATE INDEX mornings_by_reset ON mornings (reset_day);
+CREATE TABLE stock_model (id INTEGER PRIMARY KEY CHECK (id = 1), model BLOB NOT NULL);
+CREATE TABLE book_forecasts (
+    day DAY TEXT PRIMARY KEY, equity REAL NOT NULL, gain REAL NOT NULL, risk REAL NOT NULL,
+    factor_pnl REAL NOT NULL
+);
+UPDATE bot_state SET settings = json_set(settings, '$."portfolio.method"', 'independent',
+    '$."risk.max_net"', NULL);
 CREATE TABLE outlook (id INTEGER PRIMARY KEY CHECK (id = 1), outlook BLOB NOT NULL);
 ALTER TABLE screenings RENAME TO old_screenings;
 CREATE TABLE screenings (day DAY TEXT PRIMARY KEY REFERENCES resets (day), screening BLOB NOT NULL);
@@ -91,12 +98,14 @@ def _named(names: str, values: Sequence[Any]) -> dict[str, Any]:
 
 
 def _add_sizing(db: "Database", settings: dict[str, Any]) -> None:
-    """Open trades were sized by whatever settings were in force."""
+    """Open trades were each judged alone, and sized by whatever settings were in force."""
     sizing = {
         name: settings[f"sizing.{name}"] for name in ("leg", "equal_capital", "by_hedge_ratio")
     }
     for row in list(db.query("SELECT * FROM trade_parameters")):
-        text = json.dumps(json.loads(row["settings"]) | {"sizing": sizing})
+        text = json.dumps(
+            json.loads(row["settings"]) | {"sizing": sizing, "portfolio": {"method": "independent"}}
+        )
         db.execute("UPDATE trade_parameters SET settings = ? WHERE id = ?", [text, row["id"]])
 
 

@@ -1,0 +1,183 @@
+"""The whole book at once: a trade opens or closes if that is worth its risk and its cost.
+
+One pass: the stops, then the exits and the entries, each best first. All is weighed at the last
+closes and on the book's own equity, so an exit needs no quote and nothing from the account.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bot.core.decision import CODES, NO_DECISION, OVERLAP_FACTORS, OVERLAP_X, OVERLAP_Y, Choice
+from bot.core.forecast import BookForecast, Forecast, StockModel
+from bot.core.reasons import Reason
+from bot.core.sections import TradeParameters
+from bot.core.trade import Trade
+from bot.portfolio.draft import Draft
+from bot.portfolio.search import Changes, Floats, Integers, Search
+from bot.portfolio.sizing import nearest_shares
+
+BP = 1e-4
+# The Sharpe ratio that forecasts reach grows as the root of the number of stocks. These turn a
+# target for risk into the aversion and the leg that reach it.
+AVERSION, LEGS_A_TARGET, LARGEST_LEG = 0.05, 2.0, 0.05
+# A fill's cost is spread over the days that the gain lasts, and dearer fills make longer trades.
+TOLL, USUAL_FILL_BPS = 1.0 * BP, 5.0
+RENT = 0.2 * BP  # without it, lots that cancel each other would fill the gross limit
+USUAL_ENTRY = 2.0
+
+
+class Appetite(NamedTuple):
+    aversion: float
+    leg: float
+    toll: float  # on net orders
+    entry_rent: float
+
+    @classmethod
+    def of(cls, parameters: TradeParameters, stocks: int) -> Self:
+        target, breadth = parameters.portfolio.risk, math.sqrt(stocks)
+        toll = TOLL * math.sqrt(max(parameters.costs.fill_bps, 1) / USUAL_FILL_BPS)
+        return cls(
+            aversion=AVERSION * breadth / target,
+            leg=parameters.sizing.leg or min(LEGS_A_TARGET * target / breadth, LARGEST_LEG),
+            toll=toll,
+            entry_rent=RENT + (parameters.signal.entry / USUAL_ENTRY - 1) * (toll + RENT),
+        )
+
+
+def joint(draft: Draft, model: StockModel, forecast: Forecast) -> BookForecast | None:
+    """After a change to another method, it only sees its own trades out."""
+    parameters = draft.settings.parameters
+    if not parameters.is_joint:
+        own = (t.parameters for t in draft.trades.values() if t.parameters.is_joint)
+        parameters = next(own, parameters)
+    if not parameters.is_joint or draft.holdings.equity <= 0:
+        return None
+    book = _JointBook(draft, model, forecast, Appetite.of(parameters, len(model.symbols)))
+    book.close_unwanted()
+    if draft.signals.reset and draft.signals.reset.is_joint:
+        draft.drop_taken_pairs()
+        book.open_wanted()
+    search, equity = book.search, draft.holdings.equity
+    return BookForecast(
+        day=draft.signals.day,
+        equity=equity,
+        gain=equity * float(search.weights @ forecast.gain),
+        risk=equity * math.sqrt(max(search.variance, 0)),
+        factor_pnl=book.factor_pnl,
+    )
+
+
+class _JointBook:
+    def __init__(
+        self, draft: Draft, model: StockModel, forecast: Forecast, appetite: Appetite
+    ) -> None:
+        self.draft, self.model, self.appetite = draft, model, appetite
+        self.equity, count = draft.holdings.equity, len(model.symbols)
+        trades = [trade for trade in draft.holdings.trades.values() if trade.is_held]
+        self.columns = {trade.id: column for column, trade in enumerate(trades)}
+        self.legs, self.lots = _lots(trades, model)
+        self.lots /= self.equity
+        # A stock that the model lacks has the last place, which is then dropped.
+        weights = np.bincount(self.legs.ravel(), self.lots.ravel(), count + 1)[:count].astype(float)
+        self.factor_pnl = self.equity * float(weights @ forecast.factor_return)
+        self.search = Search(model, forecast.gain, weights, appetite.aversion)
+        for trade in draft.changed.values():
+            if not trade.is_held:
+                self._remove(self.columns[trade.id])
+
+    def close_unwanted(self) -> None:
+        draft, held, search = self.draft, self.draft.held, self.search
+        rows = np.flatnonzero(held.codes == CODES[Choice.HOLD, Reason.WORTH_KEEPING])
+        columns = np.array([self.columns[n] for n in held.trade_ids[rows].tolist()], np.int64)
+        is_known = (self.legs[:, columns] < len(self.model.symbols)).all(axis=0)
+        for row, column in zip(rows[~is_known].tolist(), columns[~is_known].tolist(), strict=True):
+            if draft.close(row, Reason.LEFT_UNIVERSE):
+                self._remove(column)
+        if not is_known.any():
+            return
+        rows, columns = rows[is_known], columns[is_known]
+        legs = self.legs.take(columns, axis=1)
+        exits = Changes(legs, -self.lots.take(columns, axis=1), self.model.covariances(legs))
+        is_open, toll = np.ones(len(rows), bool), self.appetite.toll
+        worths = np.empty((3, len(rows)))
+        while best := search.ranked(exits, toll, -RENT, is_open):
+            n = best[0]
+            is_open[n], worths[:, n] = False, np.ravel(search.worths(_one(exits, n)))
+            if draft.close(rows.item(n), Reason.NOT_WORTH_KEEPING):
+                self._remove(columns.item(n))
+        gain, risk, traded = np.where(is_open, search.worths(exits), worths) / BP
+        held.note(rows, gain=-gain, risk=-risk, hurdle=toll * traded - RENT / BP)
+
+    def open_wanted(self) -> None:
+        watched, search, (_, leg, toll, rent) = self.draft.watched, self.search, self.appetite
+        is_open = watched.codes == CODES[Choice.WAIT, Reason.NOT_WORTH]
+        worths = np.full((3, len(is_open)), np.nan)
+        while best := search.ranked(entries := search.best_way(leg), toll, rent, is_open):
+            latest = np.array(search.worths(entries))
+            for row in best:  # a pair that does not open leaves the others' worths as they are
+                is_open[row], worths[:, row] = False, latest[:, row]
+                if self._open(row, entries, worths):
+                    break
+        last = search.worths(entries)
+        gain, risk, traded = np.where(is_open, last, worths)
+        hurdle = toll * traded + rent
+        watched.sides[is_open] = (np.sign(entries.weights[0]) * self.model.orientation)[is_open]
+        watched.note(slice(None), gain=gain / BP, risk=risk / BP, hurdle=hurdle / BP)
+        self._note_overlaps(entries, is_open & (gain - risk - hurdle + self._load(entries) > 0))
+        watched.sides[watched.codes == NO_DECISION] = 0
+
+    def _open(self, row: int, entries: Changes, worths: Floats) -> bool:
+        """In whole shares, if it is still worth it in those. They go into `worths`."""
+        draft, watched, (_, leg, toll, rent) = self.draft, self.draft.watched, self.appetite
+        turn, is_long = self.model.orientation.item(row), entries.weights.item(0, row) > 0
+        watched.sides[row] = turn if is_long else -turn
+        if not draft.is_free(row):
+            return False
+        pair, prices = watched.pairs[row], draft.conditions.prices
+        price_y, price_x = prices[pair.y], prices[pair.x]
+        counts = nearest_shares(leg * self.equity, price_y, price_x)
+        first, second = (counts[0] * price_y, counts[1] * price_x)[::turn]
+        weights = np.array([[first], [-second]]) / (self.equity if is_long else -self.equity)
+        entry = _one(entries, row)._replace(weights=weights)
+        gain, risk, traded = worths[:, row] = np.ravel(self.search.worths(entry))
+        if gain - risk <= toll * traded + rent:
+            watched.decide(row, Choice.SKIP, Reason.TOO_LUMPY)
+        elif draft.open(row, leg * self.equity, counts):
+            watched.decide(row, Choice.ENTER, Reason.WORTH_OPENING)
+            self.search.apply(entry.legs[:, 0], weights[:, 0])
+            return True
+        return False
+
+    def _load(self, entries: Changes) -> Floats:
+        """The part of each entry's risk that comes from what the book already holds."""
+        load = (entries.weights * self.search.risk[entries.legs]).sum(axis=0)
+        return np.asarray(load / (2 * self.appetite.leg))
+
+    def _note_overlaps(self, entries: Changes, would_open: np.ndarray) -> None:
+        """These pairs would open in an empty book. The largest part of their load says why not."""
+        own = entries.weights * self.search.own_risk[entries.legs] / (2 * self.appetite.leg)
+        parts = np.vstack([own, self._load(entries) - own.sum(axis=0)])[:, would_open]
+        largest = parts.argmax(axis=0)
+        is_y = (largest == 0) == (self.model.orientation[would_open] > 0)
+        overlap = np.where(largest == 2, OVERLAP_FACTORS, np.where(is_y, OVERLAP_Y, OVERLAP_X))
+        self.draft.watched.decide(would_open, Choice.WAIT, Reason.OVERLAP)
+        self.draft.watched.note(would_open, overlap=overlap)
+
+    def _remove(self, column: int) -> None:
+        is_known = self.legs[:, column] < len(self.model.symbols)
+        self.search.apply(self.legs[is_known, column], -self.lots[is_known, column])
+
+
+def _lots(trades: list[Trade], model: StockModel) -> tuple[Integers, Floats]:
+    """Each trade's long leg and its short one: their places in the model, and their dollars."""
+    lots = [lot for trade in trades for lot in trade.lots[:: trade.side]]
+    place, unknown = model.places.get, len(model.symbols)
+    legs = np.array([place(lot.symbol, unknown) for lot in lots], np.int64)
+    values = np.array([lot.target * lot.scale * (lot.believed or lot.mark) for lot in lots])
+    return legs.reshape(-1, 2).T.copy(), values.reshape(-1, 2).T.copy()
+
+
+def _one(changes: Changes, n: int) -> Changes:
+    return Changes(*(part[:, n : n + 1].copy() for part in changes))
