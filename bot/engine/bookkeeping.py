@@ -104,7 +104,8 @@ def follow_capital(store: Store, notifier: Notifier, account: Account, cap: floa
     if abs(after - before) <= SMALLEST_TRANSFER * abs(before) or after <= 0:
         return
     is_in_doubt = any(block.kind == "mismatch" for block in store.book.blocks().values())
-    if is_in_doubt or state.unmarked or store.orders.live() or notifier.is_failing(Step.ACTIONS):
+    is_in_doubt |= any(item.day == state.closed_through for item in state.unmarked)
+    if is_in_doubt or store.orders.live() or notifier.is_failing(Step.ACTIONS):
         return
     # Only the fall up to the last close was on the old capital. Today's trades had the new.
     last = store.journal.last_day()
