@@ -50,6 +50,9 @@ class Soak:
         self.clock.after((moment(day, hour) - self.clock.now()).total_seconds(), action)
 
     def run(self):
+        told = []  # noted, not asserted: the bot rides out what is raised while it waits
+        for day in self.must_tell:
+            self.on(day, lambda: told.append(invariants.is_trouble_told(self.store)), time(23))
         engine, end = Engine(self.context), moment(self.sessions[-1].day) + DAY
         while self.clock.now() < end:
             try:
@@ -58,6 +61,7 @@ class Soak:
             except Unavailable:  # the calendar could not be had
                 self.clock.sleep(30)
         invariants.check_lots(self.store)
+        assert told == [True] * len(self.must_tell)
         return self.store
 
     def check(self, due):
@@ -70,8 +74,6 @@ class Soak:
             invariants.check_no_lone_leg(store, now)
         if due.job is Job.CLOSE and is_done and now.date() == session.day:
             invariants.check_exits(store, broker, session)
-            if session.day in self.must_tell:
-                invariants.check_told(store)
             invariants.check_account_unless_told(store, broker, self.funded)
         if self.meddle and due.job is Job.TEND and now < session.close - timedelta(hours=1):
             self.meddle()

@@ -51,6 +51,13 @@ def test_an_account_that_is_funded_after_the_first_start_trades_and_is_not_halte
     assert status["equity"] == pytest.approx(100_000, abs=5) and status["drawdown"] > -0.001
 
 
+def test_a_deposit_is_followed_though_an_old_close_never_came(serve):
+    bot = serve(pair_prices([3] * 6))
+    bot.fake.data.misprints["BBB"][bot.days[2]] = float("nan")
+    bot.run_to(3).fake.deposit(900_000)
+    assert bot.run_to(4).status["equity"] == pytest.approx(1_000_000, abs=10)
+
+
 def test_a_deposit_does_not_lift_the_capital_that_the_user_set(serve):
     bot = serve(pair_prices([0, 3, 3, 3]), {"account.capital": 50_000}).run_to(0)
     bot.fake.deposit(900_000)

@@ -60,7 +60,8 @@ def test_an_exit_ends_flat_when_its_order(serve, fate):
 @pytest.mark.parametrize("day", [1, 4])
 def test_a_fill_on_the_day_after_its_cancel_is_told_that_day_and_undone_the_next(serve, day):
     bot = serve(PRICES).run_to(day - 1)
-    Fates(bot.fake, first("AAA", Fate(fills_after=NEVER, fills_after_cancel=86_400)))
+    night = (bot.at(day + 1) - bot.at(day)).total_seconds()
+    Fates(bot.fake, first("AAA", Fate(fills_after=NEVER, fills_after_cancel=night)))
     assert bot.run_to(day + 1).warnings() == [(day + 1, "late_fill")]
     assert bot.broker.positions() == bot.book.held()
     assert bot.run_to(day + 2).broker.positions() == (LEGS if day == 1 else {})

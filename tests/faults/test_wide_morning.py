@@ -33,6 +33,7 @@ def wide_book(is_shared):
         "selection.pairs": pairs,
         "selection.max_pairs": 400,
         "selection.max_per_symbol": "off",
+        "universe.size": 1000,
         "account.cash": EQUITY,
         "sizing.leg": LEG,
     }
@@ -76,7 +77,7 @@ def test_a_wide_morning(serve, monkeypatch, is_shared, fate):
             asked[store.journal.add_request("resume")] = bot.clock.now()
 
     fake.observers.append(observe)
-    for seconds in (90, 150, 200):
+    for seconds in (70, 90, 110):
         bot.clock.after(seconds, command)
     bot.run_to(2, time(12))
 

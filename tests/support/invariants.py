@@ -112,9 +112,9 @@ def check_no_fill_is_made_up(store, broker):
             assert 0 < order.filled / report.filled <= 1, order
 
 
-def check_told(store):
+def is_trouble_told(store):
     """Something has been an alert, and is still shown."""
-    assert any(trouble.is_told for trouble in store.journal.troubles().values())
+    return any(trouble.is_told for trouble in store.journal.troubles().values())
 
 
 def check_exits(store, broker, session):
