@@ -1,5 +1,7 @@
 """A book with one exit of each kind due, and a rule that fails on demand."""
 
+import pytest
+
 from tests.support.contexts import flat, prices_of, stretched
 
 # Three trades open on day 1. A fourth is signalled from day 4 on, and a reset is due on day 4.
@@ -45,6 +47,11 @@ def moody_rule(folder, method="band", failure="raise KeyError('oops')", conditio
     path = folder / "moody.py"
     path.write_text(RULE.format(method=method, failure=failure, condition=condition))
     return f"{path}:Moody", path.with_suffix(".fails")
+
+
+def first_quick(*values):
+    """Parameters of which only the first is in the quick suite."""
+    return [values[0], *(pytest.param(value, marks=pytest.mark.slow) for value in values[1:])]
 
 
 def exits(bot):

@@ -7,16 +7,17 @@ import pytest
 
 from bot.engine import engine
 from bot.engine.engine import SLOWEST_RETRY
-from tests.faults.books import DUE, DUE_BLIND, PRICES, SETTINGS, exits, moody_rule
+from tests.faults.books import DUE, DUE_BLIND, PRICES, SETTINGS, exits, first_quick, moody_rule
 from tests.support.contexts import flat, prices_of, stretched
 from tests.support.fake_alpaca.fates import Fate, Fates, first
+from tests.support.fake_alpaca.faults import SPOILT
 from tests.support.fake_alpaca.stories import pair_prices
 from tests.support.invariants import check_all, check_days
 
 pytestmark = pytest.mark.usefixtures("rare_retries")
 
 
-@pytest.mark.parametrize("spoilt", ["error", "refusal", "no_body", "empty", "malformed"])
+@pytest.mark.parametrize("spoilt", first_quick(*SPOILT))
 def test_a_reset_without_the_asset_list_keeps_its_pairs_and_their_stops(serve, spoilt):
     prices = prices_of({"AAA": stretched([3, 3, 3, 8, 12, 16, 20, 20]), "BBB": flat(8)})
     prices.close["BBB"] *= 1 + 0.001 * (prices.close.index.day % 3)

@@ -6,6 +6,7 @@ from datetime import time
 import pytest
 
 from bot.core.order import Status
+from tests.faults.books import first_quick
 from tests.support.fake_alpaca.fates import Fate, Fates, first
 from tests.support.fake_alpaca.stories import pair_prices
 from tests.support.invariants import check_account, check_all
@@ -29,7 +30,7 @@ FATES = {
 }
 
 
-@pytest.mark.parametrize("symbol", LEGS)
+@pytest.mark.parametrize("symbol", first_quick(*LEGS))
 @pytest.mark.parametrize("fate", FATES)
 def test_an_entry_ends_hedged_or_flat_when_its_order(serve, fate, symbol):
     bot = serve(PRICES)

@@ -7,6 +7,7 @@ import pytest
 
 import bot as pairsbot
 from bot.market.synthetic import synthetic_market
+from tests.faults.books import first_quick
 from tests.support.contexts import SCRIPTED, WARM_UP
 from tests.support.fake_alpaca.stories import pair_prices
 from tests.support.invariants import check_all, check_days
@@ -16,7 +17,7 @@ ON_TIME = {"AAA/BBB": (7, "converged")}
 
 
 @pytest.mark.parametrize("factor", [100, 0.01, 2])
-@pytest.mark.parametrize("symbol", ["AAA", "BBB"])
+@pytest.mark.parametrize("symbol", first_quick("AAA", "BBB"))
 def test_one_false_close_changes_no_exit_and_no_day_s_record(serve, symbol, factor):
     bot = serve(pair_prices(Z))
     bot.fake.data.misprints[symbol][bot.days[2]] = factor
@@ -46,7 +47,7 @@ def test_an_old_bar_that_goes_missing_or_wrong_closes_nothing(serve, before, fac
     assert bot.run_to(8).exits() == ON_TIME
 
 
-@pytest.mark.parametrize("number", range(6))
+@pytest.mark.parametrize("number", first_quick(*range(6)))
 def test_a_symbol_that_is_left_out_of_one_reply_closes_nothing(serve, number):
     def without_one(reply):
         reply["bars"].pop("BBB", None)

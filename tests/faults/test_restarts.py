@@ -13,7 +13,7 @@ from bot.brokers.alpaca.keys import read_keys
 from bot.core.errors import Unavailable
 from bot.service.daemon import Daemon
 from bot.store.store import visit
-from tests.faults.books import DUE, PRICES, SETTINGS, exits, moody_rule
+from tests.faults.books import DUE, PRICES, SETTINGS, exits, first_quick, moody_rule
 from tests.support.command import pairsbot, spawn, wait_for
 from tests.support.fake_alpaca.faults import SPOILT
 from tests.support.fake_alpaca.server import KEYS
@@ -23,7 +23,7 @@ from tests.support.service import service
 pytestmark = pytest.mark.usefixtures("rare_retries")
 
 
-@pytest.mark.parametrize("spoilt", ["error", "refusal", "empty"])
+@pytest.mark.parametrize("spoilt", first_quick("error", "refusal", "empty"))
 @pytest.mark.parametrize("call", ["account", "calendar", "positions", "orders"])
 def test_a_restart_during_an_outage_sends_its_exits(serve, call, spoilt):
     bot = serve(PRICES, SETTINGS).run_to(2)
