@@ -108,8 +108,10 @@ class OrderManager:
         successor = None
         if report.status == "replaced" and order.message != report.status:
             successor = self._successor(order, report)
-            if successor is None and exchange_date(self.clock.now()) == order.day:
-                after = after.replace(status=Status.WORKING, message=None)
+            if successor is None:  # without its message, the next report of it looks again
+                is_today = exchange_date(self.clock.now()) == order.day
+                status = Status.WORKING if is_today else after.status
+                after = after.replace(status=status, message=None)
         with self.store.transaction():
             self.store.orders.save(after)
             book_order(self.store.book, order, after)
