@@ -94,6 +94,15 @@ def test_a_successor_s_fills_are_the_order_s_own(serve, fate):
     assert len(bot.fake.requests("POST /v2/orders")) == 2 and bot.warnings() == []
 
 
+@pytest.mark.usefixtures("rare_retries")
+def test_a_successor_is_found_when_the_list_of_orders_is_back(serve):
+    bot = serve(PRICES).run_to(3)
+    Fates(bot.fake, first("AAA", FATES["is replaced"]))
+    bot.down("orders", "error", 4, 5)
+    assert bot.run_to(6).broker.positions() == {} and not bot.book.active()
+    check_all(bot.store, bot.broker)
+
+
 def test_a_part_fill_in_a_pending_cancel_is_booked_and_keeps_its_hedge(serve):
     bot = serve(PRICES)
     Fates(bot.fake, first("AAA", FATES["is cancelled overnight"]))
