@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bot.market.cells import Positions
 from bot.market.limits import check_limit
 from bot.stats.arrays import Floats
-
-Positions = NDArray[np.integer[Any]]
 
 # Copies of a bar agree to this much even if one was stored as float32.
 SAME = 1e-6
@@ -24,6 +22,7 @@ class Grid:
     symbols: list[str]
     fields: dict[str, Floats] = field(default_factory=dict)
     faults: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    conflicting_rows: list[int] = field(default_factory=list)  # of one table's first conflict
 
     def __post_init__(self) -> None:
         check_limit("dates", len(self.days))
@@ -33,10 +32,6 @@ class Grid:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.days), len(self.symbols)
-
-    def cells(self, rows: Positions, columns: Positions) -> Positions:
-        """Flat positions. The limit on a grid's size lets them fit 32 bits."""
-        return np.ravel(rows.astype(np.int32) * np.int32(len(self.symbols)) + columns)
 
     def values(self, name: str) -> Floats:
         """A field, all NaN until something is put there."""
@@ -80,7 +75,7 @@ def merge(grids: Sequence[Grid]) -> Grid:
     column_of = {symbol: i for i, symbol in enumerate(merged.symbols)}
     for grid in grids:
         columns = np.array([column_of[symbol] for symbol in grid.symbols])
-        cells = merged.cells(np.searchsorted(days, grid.days)[:, None], columns)
+        cells = np.ravel(days.searchsorted(grid.days)[:, None] * len(merged.symbols) + columns)
         for name, values in grid.fields.items():
             merged.put(name, cells, values.reshape(-1))
         for kind, flags in grid.faults.items():

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bot.core.prints import SUSPECT_RATIO as SUSPECT_RATIO
-
 
 @dataclass(frozen=True)
 class Prices:

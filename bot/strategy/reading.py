@@ -97,6 +97,8 @@ class Reader(Protocol[Read]):
     def __call__(self, history: History, basket: Basket, mornings: int) -> Sequence[Read]:
         """What is known after each of the history's last so many closes, oldest first."""
 
+    def __hash__(self) -> int: ...
+
 
 class BandReader(NamedTuple):
     spread: SpreadSettings
