@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bot.core.broker import CorporateAction
+from bot.core.prints import SUSPECT_RATIO
 from bot.core.session import Session
 from bot.market.history import History
 from bot.market.lists import Membership
-from bot.market.prices import SUSPECT_RATIO, Prices
+from bot.market.prices import Prices
 from bot.stats.arrays import Floats
 
 # A stock without a real bar for this many sessions counts as delisted, at its last close.
