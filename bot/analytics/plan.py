@@ -27,6 +27,7 @@ class Plan(Record, frozen=True):
 
 def plan(store: Store) -> Plan:
     ahead = latest_morning(store)
+    orders = sendable(ahead.orders, store.holdings()) if ahead.orders else []
     return Plan(
         date=ahead.day if ahead.is_ahead else None,
         orders_at=ahead.orders_at,
@@ -34,7 +35,7 @@ def plan(store: Store) -> Plan:
             PlannedOrder(
                 o.symbol, "buy" if o.shares > 0 else "sell", abs(o.shares), o.price, o.pairs
             )
-            for o in sendable(ahead.orders, store.holdings())
+            for o in orders
         ],
         decisions=[describe(decision) for decision in ahead.decisions if ahead.is_ahead],
         notes=_notes(store, ahead),
