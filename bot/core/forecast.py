@@ -4,6 +4,7 @@ Stocks are in order of volatility, never of name, so that no sum or tie depends 
 Returns are daily. Nothing here is a price or a volume level that a split could spoil.
 """
 
+import math
 from datetime import date
 from functools import cached_property
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.core.record import Record
+from bot.core.session import SESSIONS_A_YEAR
 
 
 class StockModel(Record, frozen=True, dict=True, gc=True, eq=False):
@@ -72,3 +74,8 @@ class BookForecast(Record, frozen=True):
     gain: float
     risk: float  # a standard deviation
     factor_pnl: float  # what common factors did to the book in the session before
+
+    @property
+    def volatility(self) -> float:
+        """Yearly, as `portfolio.risk` is."""
+        return self.risk / self.equity * math.sqrt(SESSIONS_A_YEAR)

@@ -180,4 +180,4 @@ def _lots(trades: list[Trade], model: StockModel) -> tuple[Integers, Floats]:
 
 
 def _one(changes: Changes, n: int) -> Changes:
-    return Changes(*(part[:, n : n + 1].copy() for part in changes))
+    return Changes._make(part[:, n : n + 1].copy() for part in changes)

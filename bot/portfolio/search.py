@@ -47,8 +47,8 @@ class Search:
     def ranked(self, changes: Changes, toll: float, rent: float, is_open: Any) -> list[int]:
         """Of the changes still open, those worth their hurdle, best first."""
         worths = self.worths(changes)
-        best: Integers = _fast(_ranked)(*worths, toll, rent, is_open)
-        return best.tolist()
+        best: list[int] = _fast(_ranked)(*worths, toll, rent, is_open).tolist()
+        return best
 
     def best_way(self, leg: float) -> Changes:
         """Each watched pair at that size, long the stock that the book wants more."""

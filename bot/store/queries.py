@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.money import Money
+from bot.core.money import DOLLAR, Money
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import Event, Job, Run
@@ -146,3 +146,15 @@ def trade_marks(store: Store, y: str, x: str) -> list[TradeMark]:
     columns = ", ".join(TradeMark.__struct_fields__)
     rows = store.db.rows(f"SELECT {columns} FROM trades WHERE y = ? AND x = ? ORDER BY id", y, x)
     return msgspec.convert(rows, list[TradeMark])
+
+
+def gains_by_side(store: Store) -> tuple[Money, Money]:
+    """What all long lots and all short lots have made on their prices, before costs."""
+    gains = dict(
+        store.db.execute(
+            "SELECT (side > 0) = (leg = 0), sum(cash + lots.cost"
+            f" + CAST(round(shares * scale * coalesce(believed, mark) * {DOLLAR}) AS INTEGER))"
+            " FROM lots JOIN trades ON trades.id = trade_id GROUP BY 1"
+        )
+    )
+    return gains.get(True, 0), gains.get(False, 0)
