@@ -70,6 +70,7 @@ CREATE TABLE book_forecasts (
 );
 UPDATE bot_state SET settings = json_set(settings, '$."portfolio.method"', 'independent',
     '$."risk.max_net"', NULL);
+CREATE TABLE open_totals (day DAY TEXT PRIMARY KEY, totals BLOB NOT NULL);
 CREATE TABLE outlook (id INTEGER PRIMARY KEY CHECK (id = 1), outlook BLOB NOT NULL);
 ALTER TABLE screenings RENAME TO old_screenings;
 CREATE TABLE screenings (day DAY TEXT PRIMARY KEY REFERENCES resets (day), screening BLOB NOT NULL);
