@@ -1,4 +1,4 @@
-"""The joint portfolio against a plain version, which forms the covariance and tries every change."""
+"""The joint portfolio against a plain one, which forms the covariance and tries every change."""
 
 import math
 import sys

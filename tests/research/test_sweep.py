@@ -57,7 +57,7 @@ def rule(path, body):
 
 
 def test_each_trial_gives_the_orders_of_a_replay_and_all_are_scored_on_the_same_days():
-    grid = ["selection.formation_days=100,120", "selection.max_pairs=2,9", "spread.iterations=1,50"]
+    grid = ["selection.formation_days=100,120", "selection.max_pairs=6,20", "spread.iterations=1,50"]
     findings = run([*grid, "signal.entry=1"])
     assert findings.summary.days == 80
     assert findings.trials["orders_hash"].nunique() == 8

@@ -1,4 +1,4 @@
-"""The default strategy as a whole: spelling, small inputs, upgrades, and where its money came from."""
+"""The default strategy as a whole: spelling, small inputs, upgrades, and attribution."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""The stock model and the forecast, against the formulas of docs/methods.md written out in pandas."""
+"""The stock model and the forecast, against the manual's formulas written out in pandas."""
 
 import numpy as np
 import pandas as pd
