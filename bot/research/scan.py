@@ -39,7 +39,7 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
         )
     universe = strategy.universe(history, candidates)
     reset, screening = strategy.select(history, universe, day)
-    opinion = strategy.signals(history, reset.pairs, [])
+    opinion = strategy.signals(history, reset, [])
     if opinion.failure:
         raise opinion.failure
     tested, pairs = {candidate.key: candidate for candidate in screening.candidates}, []

@@ -194,6 +194,7 @@ def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_exit(brows
 
                 wait_for(is_stuck)
                 assert "BBB/CCC could not get rid of" in page.inner_text("h1")
+                look(page)
                 daemon.send_signal(signal.SIGTERM)
                 daemon.wait(60)
                 refresh(page)
