@@ -44,6 +44,11 @@ class Slippage(Record, frozen=True):
     dollars: float  # gained on the simulator
 
 
+class Action(Record, frozen=True):
+    date: date
+    command: str
+
+
 class Drift(Record, frozen=True):
     first_date: date
     last_date: date
@@ -51,6 +56,8 @@ class Drift(Record, frozen=True):
     replay_pnl: float
     drifted: bool
     settings_changed: list[date]
+    actions: list[Action]  # the operator's
+    overrides: dict[str, object]  # what only the replay ran with
     decisions: list[DifferingDecision]
     orders: list[ShortOrder]
     slippage: list[Slippage]

@@ -1,9 +1,11 @@
 """`pairsbot plan`: the next orders and the decisions behind them. It sends nothing."""
 
 from datetime import date, datetime
+from typing import Any
 
 from bot.analytics.morning import NOT_STARTED, Morning, latest_morning
 from bot.analytics.steps import Step, describe
+from bot.core.decision import Choice, Decision
 from bot.core.record import Record
 from bot.portfolio.targets import sendable
 from bot.store.store import Store
@@ -17,12 +19,33 @@ class PlannedOrder(Record, frozen=True):
     pairs: list[str]
 
 
+class OtherDecision(Record, frozen=True):
+    pair: str
+    current: str | None  # None: the pair is not watched
+    changed: str | None
+
+
+class OtherOrder(Record, frozen=True):
+    symbol: str
+    current: int  # shares; negative sells
+    changed: int
+
+
+class Effect(Record, frozen=True):
+    """What other settings would do, against the plan as it stands."""
+
+    settings: dict[str, tuple[Any, Any]]  # the current value and the changed one
+    decisions: list[OtherDecision]  # entries and exits that only one side makes
+    orders: list[OtherOrder]
+
+
 class Plan(Record, frozen=True):
     date: date | None  # None while the next session has no decisions
     orders_at: datetime | None
     orders: list[PlannedOrder]  # unsettled lots have some even then
     decisions: list[Step]
     notes: list[str]
+    effect: Effect | None = None  # only with `--set`
 
 
 def plan(store: Store) -> Plan:
@@ -41,6 +64,33 @@ def plan(store: Store) -> Plan:
         decisions=[describe(decision) for decision in ahead.decisions if ahead.is_ahead],
         notes=_notes(store, ahead),
     )
+
+
+def compared(changed: Plan, current: Plan, settings: dict[str, tuple[Any, Any]]) -> Plan:
+    def shares(one: Plan) -> dict[str, int]:
+        return {o.symbol: o.qty if o.side == "buy" else -o.qty for o in one.orders}
+
+    old, new = ([s.decision for s in one.decisions if s.decision] for one in (current, changed))
+    before, after = shares(current), shares(changed)
+    orders = [OtherOrder(s, before.get(s, 0), after.get(s, 0)) for s in sorted(before | after)]
+    decisions = [OtherDecision(pair, *sides) for pair, sides in differing(old, new).items()]
+    effect = Effect(settings, decisions, [one for one in orders if one.current != one.changed])
+    return changed.replace(effect=effect)
+
+
+def differing(
+    first: list[Decision], second: list[Decision]
+) -> dict[str, tuple[str | None, str | None]]:
+    """The pairs that only one side enters or exits, with what each side decided."""
+
+    def moves(decisions: list[Decision]) -> set[tuple[str, Choice]]:
+        return {(d.pair, d.choice) for d in decisions if d.choice in (Choice.ENTER, Choice.EXIT)}
+
+    def told(decisions: list[Decision], pair: str) -> str | None:
+        return ", ".join(f"{d.choice}: {d.reason}" for d in decisions if d.pair == pair) or None
+
+    pairs = sorted({pair for pair, _ in moves(first) ^ moves(second)})
+    return {pair: (told(first, pair), told(second, pair)) for pair in pairs}
 
 
 def _notes(store: Store, ahead: Morning) -> list[str]:

@@ -13,7 +13,7 @@ from bot.analytics.bias import bias_warnings_of
 from bot.analytics.returns import compounded
 from bot.analytics.significance import Significance, sharpe_interval, significance
 from bot.analytics.tables import equity_table, orders_hash, orders_table, trades_table
-from bot.core.decision import Choice
+from bot.core.decision import Choice, Entries
 from bot.core.money import dollars
 from bot.core.record import Record, plain
 from bot.stats import performance
@@ -47,6 +47,7 @@ class Summary(Significance, frozen=True):
     days: int
     trades: int
     skipped: dict[str, int]  # entries that were wanted and not made, by reason, commonest first
+    entries: Entries
     start_equity: float
     end_equity: float
     total_return: float
@@ -139,12 +140,14 @@ class Results:
         gains = pd.Series(np.diff(equity["pnl"], prepend=0), days)
         halts = [event.day for event in self.store.journal.events_of("halt")]
         suspects = self.trades[self.trades["suspect"]]
+        entries = self.store.entries()
         return Summary(
             first_date=days[0] if days else None,
             last_date=days[-1] if days else None,
             days=len(days),
             trades=len(self.trades),
-            skipped={str(r): n for r, n in self.store.plans.reason_counts(Choice.SKIP).items()},
+            skipped=entries.skipped,
+            entries=entries,
             start_equity=capital,
             end_equity=round(float(equity["equity"].iloc[-1]), 2) if days else capital,
             total_return=float(growth[-1] - 1),

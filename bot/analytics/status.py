@@ -84,6 +84,7 @@ class Status(Significance, frozen=True):
     source: dict[str, str]
     health: Health
     paused: bool
+    paused_names: tuple[str, ...]  # pairs and stocks
     halted: bool
     last_close: date | None
     equity: float
@@ -124,6 +125,7 @@ def status(store: Store, health: Health) -> Status | Unstarted:
         source=state.source,
         health=health,
         paused=state.paused,
+        paused_names=state.paused_names,
         halted=state.halted,
         last_close=last.day if last else None,
         equity=equity,
@@ -205,7 +207,8 @@ def _attention(store: Store, health: Health, ahead: Morning) -> list[str]:
     funnel = ahead.reset.funnel if ahead.reset else reset.funnel if reset else {}
     if emptied := why_empty(funnel):
         lines.append(emptied)
-    if unsent := queries.unsent_alerts(store):
+    # A running daemon holds alerts back for a moment, to send them together.
+    if unsent := queries.unsent_alerts(store, only_refused=health.running):
         lines.append(f"{counted(unsent, 'alert')} not delivered yet")
     return lines + [
         f"{event.day}: {event.message}"

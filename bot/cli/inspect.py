@@ -1,11 +1,14 @@
 """Commands that only look, at a daemon's state or at a replay's output."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bot.cli import options
 from bot.cli.options import answer, say
+from bot.core.errors import InputError
 
 
 def status(*, state: Path, as_json: bool) -> None:
@@ -20,14 +23,27 @@ def status(*, state: Path, as_json: bool) -> None:
     answer(found, as_json, status_view)
 
 
-def plan(*, state: Path, as_json: bool) -> None:
-    """Show the next orders and the decisions behind them. Nothing is sent."""
+def plan(
+    prices: Annotated[
+        list[Path] | None, typer.Argument(help="With --set on a replay's output: its price files.")
+    ] = None,
+    assignments: options.Set = None,
+    *,
+    state: Path,
+    as_json: bool,
+) -> None:
+    """Show the next orders and their reasons, or what --set would change. Nothing is sent."""
     from bot.analytics.plan import plan
+    from bot.core.config import parse_assignments
+    from bot.service.what_if import what_if
     from bot.store.queries import snapshot
     from bot.views.terminal.status import plan_view
 
+    overrides = parse_assignments(assignments or [])
+    if prices and not overrides:
+        raise InputError("`plan` reads price files only to try a change: give one with --set")
     with snapshot(state) as store:
-        found = plan(store)
+        found = what_if(store, state, overrides, prices or ()) if overrides else plan(store)
     answer(found, as_json, plan_view)
 
 
@@ -51,7 +67,10 @@ def explain(
 
 def report(
     out: Annotated[
-        Path | None, typer.Option(help="An .html file or a folder; by default the state folder.")
+        Path | None,
+        typer.Option(
+            help="An .html file or a folder; by default the state folder, if it is writable."
+        ),
     ] = None,
     pair: Annotated[
         list[str] | None, typer.Option(metavar="A/B", help="Chart this pair first. Repeatable.")
@@ -65,7 +84,8 @@ def report(
     from bot.store.queries import snapshot
     from bot.views.web.report import report_path, write_report
 
-    path = report_path(out or state, is_folder=out is None)
+    folder = state if os.access(state, os.W_OK) else Path()
+    path = report_path(out or folder, is_folder=out is None)
     with snapshot(state) as store:
         results = Results(store)
         write_report(results, path, pair or ())

@@ -1,6 +1,5 @@
 """The operator's commands. They work beside a running daemon, and without one."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +18,10 @@ KEYS_TEMPLATE = """\
 APCA_API_KEY_ID=
 APCA_API_SECRET_KEY=
 """
+
+PairOrStock = Annotated[
+    str | None, typer.Argument(help="A/B or a symbol; leave it out for the whole bot.")
+]
 
 
 def init(
@@ -42,16 +45,14 @@ def init(
     say(f"wrote {config}; put your paper keys in {KEYS_FILE}, then run `pairsbot doctor`", as_json)
 
 
-def _plain_request(action: str, about: str) -> Callable[..., None]:
-    def command(*, state: Path, config: "Settings", as_json: bool) -> None:
-        say(_ask(state, config, action), as_json)
-
-    command.__name__, command.__doc__ = action, about
-    return command
+def pause(name: PairOrStock = None, *, state: Path, config: "Settings", as_json: bool) -> None:
+    """Open no more trades, or none in one pair or stock. Exits and stops go on."""
+    say(_ask(state, config, "pause", name), as_json)
 
 
-pause = _plain_request("pause", "Open no more trades. Exits and stops go on.")
-resume = _plain_request("resume", "End a pause or a drawdown halt.")
+def resume(name: PairOrStock = None, *, state: Path, config: "Settings", as_json: bool) -> None:
+    """End the bot's pause or drawdown halt, or the pause of one pair or stock."""
+    say(_ask(state, config, "resume", name), as_json)
 
 
 def flatten(

@@ -3,6 +3,7 @@
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -11,12 +12,15 @@ import typer
 
 from bot.cli import options
 from bot.cli.options import answer, progress_bar, say
+from bot.core.errors import InputError
 
 if TYPE_CHECKING:
     from bot.core.config import Source
 
 DEMO_TICK_SECONDS = 0.0005
-SERVED_TICK_SECONDS = 0.04  # slow enough to watch: about a minute in all
+PACED_TICK_SECONDS = 0.01
+MAX_SPEED = 100_000
+SERVED_SPEED = 60.0  # sessions a minute: the synthetic market lasts over an hour
 
 
 def run(*, source: "Source", state: Path) -> None:
@@ -63,6 +67,10 @@ def demo(
     serve: Annotated[
         bool, typer.Option("--serve", help="Trade slowly, and serve the dashboard until Ctrl-C.")
     ] = False,
+    speed: Annotated[
+        float | None,
+        typer.Option(help=f"Sessions a minute. With --serve {SERVED_SPEED:g}, else flat out."),
+    ] = None,
     state: Annotated[
         Path | None, typer.Option(help="Keep the demo's state here, and resume from it.")
     ] = None,
@@ -72,26 +80,38 @@ def demo(
 ) -> None:
     """Watch the real daemon trade on a fast clock and a simulated broker. Needs no keys."""
     from bot.analytics.results import Results
-    from bot.core.session import Session, next_weekday
+    from bot.core.session import Session
     from bot.engine.execute import preview
     from bot.engine.startup import refuse_other_mode
+    from bot.market.holidays import next_session_day
     from bot.service.config_watch import ConfigWatch
     from bot.service.daemon import Daemon, stop_on_signals
-    from bot.service.demo import Recipe, demo_context, recipe_for, remember
+    from bot.service.demo import (
+        SERVED_YEARS,
+        YEARS,
+        PacedClock,
+        Recipe,
+        demo_context,
+        recipe_for,
+        remember,
+    )
     from bot.store.store import own
     from bot.strategy.strategy import Strategy
     from bot.views.terminal.research import summary_view
 
     settings = source.read()
-    with ExitStack() as stack:
+    if speed is not None and not 0 < speed <= MAX_SPEED:
+        raise InputError(f"--speed is in sessions a minute: above 0, and at most {MAX_SPEED:,}")
+    with ExitStack() as stack, ExitStack() as owning:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="pairsbot-demo-")))
         paths = [str(path.resolve()) if path else None for path in (prices, membership)]
-        recipe = recipe_for(folder, Recipe(paths[0], paths[1], start, end, seed))
+        years = SERVED_YEARS if serve else YEARS
+        recipe = recipe_for(folder, Recipe(paths[0], paths[1], start, end, seed, years))
         scenario = recipe.scenario()
         simulated = scenario.prices
         first = simulated.row(scenario.first_day(Strategy(settings).check().warm_up))
 
-        store = stack.enter_context(own(folder))
+        store = owning.enter_context(own(folder))
         refuse_other_mode(store, "demo")
         remember(folder, recipe)
         context = demo_context(scenario, settings, store, folder)
@@ -101,7 +121,10 @@ def demo(
             from bot.service.dashboard import serving
 
             url = stack.enter_context(serving(folder, settings.dashboard, context.log)).url
-            tick = SERVED_TICK_SECONDS
+        if speed or serve:
+            context = replace(context, clock=PacedClock(context.clock, speed or SERVED_SPEED))
+            tick = PACED_TICK_SECONDS
+            context.log.info(f"for status, plan, pause and the like, give --state {folder}")
         daemon = Daemon(
             context, folder, "demo", scenario.source, tick, config=ConfigWatch(source, settings)
         )
@@ -109,11 +132,13 @@ def demo(
             days = len(simulated.days) - first
             daemon.after_each = lambda due: progress(simulated.row(due.session.day) - first, days)
             daemon.run()
-        if daemon.upcoming is None and not store.journal.is_new():
-            preview(context, Session.on(next_weekday(simulated.days[-1])))
-        if not store.journal.is_new():
-            answer(Results(store).figures, as_json, summary_view)
-        if url and daemon.upcoming is None and not store.journal.is_new():
+        if store.journal.is_new():
+            return
+        if daemon.upcoming is None:
+            preview(context, Session.on(next_session_day(simulated.days[-1])))
+        answer(Results(store).figures, as_json, summary_view)
+        owning.close()  # with no daemon to answer them, commands need the lock
+        if url and daemon.upcoming is None:
             with stop_on_signals(stopping := threading.Event()):
                 sys.stdout.flush()
                 context.log.info(f"the demo is over; {url} stays up until Ctrl-C")

@@ -68,6 +68,28 @@ class Decision(Record, frozen=True):
         return f"{self.y}/{self.x}"
 
 
+class Entries(Record, frozen=True):
+    """What became of the entry signals. A pair counts once for each morning that it had one."""
+
+    opened: int
+    unfilled: int  # their orders did not fill, or have not yet
+    skipped: dict[str, int]  # by reason, the commonest first
+
+    @property
+    def wanted(self) -> int:
+        return self.opened + self.unfilled + sum(self.skipped.values())
+
+    @property
+    def words(self) -> str:
+        parts = [f"{self.opened:,} opened"]
+        if self.unfilled:
+            parts.append(f"{self.unfilled:,} unfilled")
+        if self.skipped:
+            reasons = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in self.skipped.items())
+            parts.append(f"{sum(self.skipped.values()):,} skipped ({reasons})")
+        return f"{self.wanted:,} wanted: {', '.join(parts)}" if self.wanted else "none wanted"
+
+
 # In arrays, a choice and its reason are one code, which is stored. 0 is no decision at all.
 OUTCOMES = [(choice, reason) for reason in Reason for choice in Choice]
 CODES = {outcome: code for code, outcome in enumerate(OUTCOMES, 1)}

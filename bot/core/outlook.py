@@ -8,6 +8,7 @@ from msgspec import field
 from bot.core.broker import Asset, Block, CorporateAction
 from bot.core.decision import Decisions
 from bot.core.pair import Reset
+from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import BotState
 from bot.core.trade import Trade
@@ -23,6 +24,14 @@ class Signals(Record, frozen=True):
     # The splits, spin-offs and mergers around the day; None if they could not be had.
     actions: list[CorporateAction] | None = None
     lacking: frozenset[str] = frozenset()  # what was missing, and may yet come today
+
+    def closes(self) -> dict[str, float]:
+        """The last session's, which stand in for quotes until there are some."""
+        prices = dict[str, float]()
+        for row in (*self.held.rows(), *self.watched.rows()):
+            if row.close_y and row.close_x and row.reason is not Reason.STALE_PRICE:
+                prices |= {row.y: row.close_y, row.x: row.close_x}
+        return prices
 
 
 class Funds(Record, frozen=True):

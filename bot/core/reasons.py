@@ -120,6 +120,8 @@ class Reason(StrEnum):
         "another trade's exit would have left its lot bare, and the broker refused that",
     )
     NOT_CHOSEN = "not_chosen", "the coming reset passes it over, and records why on its morning"
+    PAIR_PAUSED = "pair_paused", "the operator paused this pair or one of its stocks"
+    EXCLUDED = "excluded", "never to be traded (universe.exclude)"
 
 
 # After these exits a pair rests until the next reset.

@@ -40,6 +40,7 @@ class BotState(Record, frozen=True):
     unmarked: tuple[Unmarked, ...] = ()
     unbenchmarked: tuple[date, ...] = ()  # days whose benchmark return is still owed
     paused: bool = False
+    paused_names: tuple[str, ...] = ()  # stocks, and pairs as A/B in alphabetical order
     halted: bool = False  # by the drawdown limit
     rival: bool = False  # a pairsbot with another book has traded the account
     intruder: bool = False  # a copy of this book has traded the account: nothing is sent
@@ -48,11 +49,27 @@ class BotState(Record, frozen=True):
     def name(self) -> str:
         return str(self.settings.get("account.name", "pairsbot"))
 
+    def veto(self, y: str, x: str) -> Reason | None:
+        """Why the operator will not have this pair opened, if that is so."""
+        excluded, paused = self.settings.get("universe.exclude", ()), self.paused_names
+        if y in excluded or x in excluded:
+            return Reason.EXCLUDED
+        if paused and not {y, x, f"{y}/{x}", f"{x}/{y}"}.isdisjoint(paused):
+            return Reason.PAIR_PAUSED
+        return None
+
     @property
     def entry_blocks(self) -> list[Reason]:
         """The reasons in force for which nothing may open, the gravest first."""
         blocks = (Reason.INTRUDER, Reason.RIVAL, Reason.PAUSED, Reason.HALTED)
         return [reason for reason in blocks if getattr(self, reason)]
+
+
+class PastSettings(Record, frozen=True):
+    """Settings that a restart replaced."""
+
+    until: datetime
+    settings: dict[str, Any]
 
 
 class Totals(Record, frozen=True):

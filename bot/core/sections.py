@@ -86,6 +86,8 @@ class UniverseSettings(Section):
 
     symbols: Annotated[tuple[Symbol, ...], Listed] = ()
     """Only these. Empty: all in the price file, or all shortable common stocks at the broker."""
+    exclude: Annotated[tuple[Symbol, ...], Listed] = ()
+    """Never open a trade in these."""
     size: int = Field(500, ge=2, le=MAX_UNIVERSE)
     """Keep this many, the most traded by median dollar volume over the formation window."""
     min_coverage: float = Field(0.98, gt=0, le=1)

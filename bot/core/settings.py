@@ -26,4 +26,7 @@ class Settings(Sections):
     @cached_property
     def fingerprint(self) -> str:
         """The settings that shape a reset. When they change, a new one is due."""
-        return self.model_dump_json(include={"universe", "clustering", "selection", "spread"})
+        sections = {"universe", "clustering", "selection", "spread"}
+        # An empty list is left out, so that the resets stored before it existed still hold.
+        unset = None if self.universe.exclude else {"universe": {"exclude"}}
+        return self.model_dump_json(include=sections, exclude=unset)

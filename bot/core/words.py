@@ -7,7 +7,11 @@ from bot.core.session import NEW_YORK
 
 
 def number(value: float | None, pattern: str) -> str:
-    return "n/a" if value is None or math.isnan(value) else format(value, pattern)
+    """What rounds to zero has no minus sign."""
+    if value is None or math.isnan(value):
+        return "n/a"
+    shown = format(value, pattern)
+    return shown if any(digit in shown for digit in "123456789i") else format(abs(value), pattern)
 
 
 def usd(value: float | None, pattern: str = ",.0f") -> str:
@@ -23,4 +27,4 @@ def when(moment: datetime) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ss') else 's'}"

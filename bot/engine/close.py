@@ -8,12 +8,14 @@ from bot.core.records import Day, Job, Outcome, Run, Step
 from bot.core.sections import RiskSettings
 from bot.core.session import Session, exchange_date
 from bot.core.symbols import some
+from bot.core.words import counted
 from bot.engine.bookkeeping import check_books, fill_arrears, follow_actions, follow_capital
 from bot.engine.context import Context
 from bot.engine.marks import mark
 from bot.execution.corporate.bookings import as_booked
 from bot.execution.notifier import Notifier
 from bot.store.journal import Journal
+from bot.store.store import Store
 
 WAIT_FOR_CLOSES = timedelta(minutes=35)  # from the bell; then the day is booked without them
 OF_PRICES = {(Step.CLOSES, ""), ("old_prices", "")}
@@ -71,9 +73,7 @@ def close(context: Context, session: Session) -> None:
             benchmark_return=benchmark_return,
             suspect=any_jumped,
         )
-        _summarise(
-            journal, notifier, record, sorted({item.symbol for item in unmarked}), in_arrears
-        )
+        _summarise(store, notifier, record, sorted({item.symbol for item in unmarked}), in_arrears)
         journal.save_day(record)
         journal.record(Run(day, Job.CLOSE, Outcome.DONE, context.clock.now()))
     if state.unmarked or state.unbenchmarked:
@@ -96,14 +96,16 @@ def _watch_drawdown(journal: Journal, notifier: Notifier, risk: RiskSettings, pn
 
 
 def _summarise(
-    journal: Journal, notifier: Notifier, today: Day, unmarked: list[str], in_arrears: bool
+    store: Store, notifier: Notifier, today: Day, unmarked: list[str], in_arrears: bool
 ) -> None:
-    before = journal.last_day()
+    before = store.journal.last_day()
     gain = today.pnl - (before.pnl if before else 0)
     message = (
-        f"{today.day}: equity {dollars(today.equity):,.2f} USD ({dollars(gain):+,.2f}), "
-        f"{today.open_trades} open trades"
+        f"{today.day}: equity {dollars(today.equity):,.2f} USD ({dollars(gain):+z,.2f}), "
+        f"{counted(today.open_trades, 'open trade')}"
     )
+    if store.journal.state().mode != "replay":  # it tells of the whole run, at its end
+        message += f"; entries: {store.entries(today.day).words}"
     if unmarked:
         message += f"; at an earlier price, for want of a trusted close: {some(unmarked)}"
     notifier.tell("info" if in_arrears else "notice", "summary", str(today.day), message)

@@ -7,6 +7,8 @@ from bot.core.errors import InputError, PairsbotError
 from bot.core.pair import parse_pair
 from bot.core.reasons import Reason
 from bot.core.records import Request
+from bot.core.symbols import checked_symbol, some
+from bot.core.words import counted
 from bot.execution.notifier import Notifier
 from bot.execution.repairs import Repairs
 from bot.store.store import Store
@@ -21,12 +23,42 @@ def take_requests(store: Store, notifier: Notifier, repairs: Repairs | None) -> 
     return bool(requests)
 
 
-def pause(store: Store, now: datetime, _: str | None) -> str:
-    store.journal.update(paused=True)
-    return "paused: no trade opens until `pairsbot resume`; exits and stops go on"
+def pause(store: Store, now: datetime, name: str | None) -> str:
+    if name is None:
+        store.journal.update(paused=True)
+        return "paused: no trade opens until `pairsbot resume`; exits and stops go on"
+    symbols = _symbols_of(name)
+    name, reset = "/".join(symbols), store.plans.last_reset()
+    store.journal.update(paused_names=tuple(sorted({*store.journal.state().paused_names, name})))
+    answer = f"{name} opens nothing until `pairsbot resume {name}`; its exits and stops go on"
+    known = [*(reset.pairs if reset else ()), *(t.pair for t in store.book.active().values())]
+    if not any(set(symbols) <= set(pair.key) for pair in known):
+        answer += ". It is neither watched nor held now, so check the spelling"
+    return answer
 
 
-def resume(store: Store, now: datetime, _: str | None) -> str:
+def resume(store: Store, now: datetime, name: str | None) -> str:
+    """Without a name it lifts what holds back the whole bot, and no pause of a pair or a stock."""
+    answer = _resume_all(store, now) if name is None else _resume_one(store, name)
+    state = store.journal.state()
+    left = (["all entries"] if state.paused else []) + list(state.paused_names)
+    return f"{answer}; still paused: {some(left)}" if left else answer
+
+
+def _symbols_of(name: str) -> tuple[str, ...]:
+    return tuple(map(checked_symbol, parse_pair(name) if "/" in name else [name]))
+
+
+def _resume_one(store: Store, name: str) -> str:
+    name, paused = "/".join(_symbols_of(name)), store.journal.state().paused_names
+    if name not in paused:
+        others = f"these have: {some(paused)}" if paused else "no pair or stock has"
+        raise InputError(f"{name} has no pause of its own; {others}")
+    store.journal.update(paused_names=tuple(other for other in paused if other != name))
+    return f"resumed {name}"
+
+
+def _resume_all(store: Store, now: datetime) -> str:
     journal = store.journal
     state = journal.state()
     if state.intruder:
@@ -56,7 +88,7 @@ def flatten(store: Store, now: datetime, name: str | None) -> str:
     when = "as soon as the market is open"
     if store.journal.state().intruder:
         when = "only after `pairsbot reconcile --adopt`, since sending is halted"
-    return f"closing {len(trades)} trade(s) {when}; {afterwards}"
+    return f"closing {counted(len(trades), 'trade')} {when}; {afterwards}"
 
 
 BOOK_COMMANDS = {"pause": pause, "resume": resume, "flatten": flatten}

@@ -31,6 +31,8 @@ class Engine:
         """Take up the operator's requests, and say which job comes next."""
         if take_requests(self.context.store, self.context.notifier, self.repairs):
             self.agenda.not_before.pop(Job.TEND, None)
+            # On a simulated clock too, the record must show that the next job came afterwards.
+            self.context.clock.skip_to(self.context.clock.now() + timedelta.resolution)
         return self.agenda.next()
 
     def run(self, due: Due) -> None:

@@ -66,13 +66,9 @@ def preview(context: Context, session: Session) -> Outlook | None:
         outlook = Outlook(decide(context, session.day).signals)
     if outlook.is_executed:
         return None
-    signals, prices = outlook.signals, dict[str, float]()
-    for table in (signals.held, signals.watched):
-        for row in table.rows():
-            if row.close_y and row.close_x and row.reason is not Reason.STALE_PRICE:
-                prices |= {row.y: row.close_y, row.x: row.close_x}
+    signals = outlook.signals
     now = max(context.clock.now(), session.open + EXECUTE_AFTER_OPEN)
-    conditions = Conditions(now, _deadline(context, session), prices)
+    conditions = Conditions(now, _deadline(context, session), signals.closes())
     outlook = outlook.replace(conditions=_with_account(context, signals, conditions))
     store.plans.set_outlook(outlook)
     return outlook

@@ -16,6 +16,7 @@ from bot.core.records import Job, Outcome, Run, Step
 from bot.core.session import Session
 from bot.core.symbols import some
 from bot.core.trade import Trade
+from bot.core.words import counted
 from bot.engine.bookkeeping import check_books, fill_arrears, follow_capital
 from bot.engine.context import Context
 from bot.market.history import History
@@ -151,7 +152,7 @@ def _begin_reset(context: Context, reset: Reset, screening: Screening) -> None:
     if emptied := why_empty(funnel):
         notifier.tell("warning", "no_pairs", "reset", emptied)
     else:
-        tested = f"{funnel['tested']} pairs tested among {funnel['universe']} stocks"
+        tested = f"{counted(funnel['tested'], 'pair')} tested among {funnel['universe']} stocks"
         notifier.tell("info", "reset", "reset", f"reset: {tested}, {funnel['chosen']} chosen")
     own = context.settings.own_symbols()
     if lacking := [symbol for symbol in own if screening.excluded.get(symbol) == Reason.FEW_BARS]:

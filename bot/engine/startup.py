@@ -94,7 +94,7 @@ def _note_changed_settings(context: Context, account: Account | None) -> None:
     changed = [name for name, value in after.items() if before.get(name, value) != value]
     with store.transaction():
         if before != after:
-            journal.update(settings=after)
+            journal.change_settings(after, context.clock.now())
         if account and "account.capital" in changed:
             whole = account.equity - store.book.totals().pnl
             journal.update(capital=capital_of(whole, context.settings.account.capital))

@@ -51,7 +51,8 @@ def _cannot_fill(orders: OrderManager, day: date, trade: Trade, is_awaited: bool
         return False
     if trade.deadline is None or orders.clock.now() >= trade.deadline:
         return True
-    if not trade.admitted and store.journal.state().entry_blocks:
+    state = store.journal.state()
+    if not trade.admitted and (state.entry_blocks or state.veto(*trade.pair.key)):
         return True
 
     def is_stuck(lot: Lot) -> bool:
@@ -84,11 +85,11 @@ def _settle(book: Book, notifier: Notifier, trade: Trade, day: date) -> None:
     with book.db.transaction():
         book.save(settled)
         if settled.exit_reason:
-            gain = f"{dollars(trade.pnl):+,.2f} USD"
+            gain = f"{dollars(trade.pnl):+z,.2f} USD"
             message = f"{settled.stage} {name}, {gain}: {settled.exit_reason.words}"
             notifier.tell("notice", settled.stage, trade, message)
         elif not trade.opened:
             y, x = trade.lots
             legs = f"{y.shares:+} {y.symbol}, {x.shares:+} {x.symbol}"
-            message = f"opened {name} at z = {trade.entry_z or 0:.2f}: {legs}"
+            message = f"opened {name} at z = {trade.entry_z or 0:z.2f}: {legs}"
             notifier.tell("notice", "opened", trade, message)

@@ -14,6 +14,7 @@ from bot.core.sections import TradeParameters
 from bot.core.session import exchange_date
 from bot.core.symbols import normal_symbol
 from bot.core.trade import Lot, Trade
+from bot.core.words import counted
 from bot.execution.ledger import book_order, write_off
 from bot.execution.orders import OVERDUE
 from bot.execution.reconcile import Reconciler
@@ -84,7 +85,8 @@ class Repairs:
                 blocks[symbol] = Block.of_outside_shares(symbol, outside)
             book.set_blocks(blocks)
             self.orders.notifier.all_clear("mismatch", symbol)
-        return f"{abs(gone)} {symbol} booked out at {price:.2f}; closing {len(holders)} trade(s)"
+        closing = counted(len(holders), "trade")
+        return f"{abs(gone)} {symbol} booked out at {price:.2f}; closing {closing}"
 
     def adopt(self, _: str | None = None) -> str:
         """Take in pairsbot orders that this database lacks, as after a restore.
@@ -119,7 +121,8 @@ class Repairs:
                 self.store.orders.save(filled)
                 book_order(self.store.book, order, filled)
             self.store.journal.update(prefix=new_prefix(), paused=True, intruder=False, rival=False)
-        return f"took in {len(strays)} order(s); {self.compare()}; paused until `pairsbot resume`"
+        taken = counted(len(strays), "order")
+        return f"took in {taken}; {self.compare()}; paused until `pairsbot resume`"
 
     def _end_stuck_orders(self, symbol: str) -> str | None:
         """The broker will not say what became of an order, so the position must."""

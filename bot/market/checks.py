@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bot.core.prints import SUSPECT_RATIO
+from bot.core.words import counted
 from bot.market.columns import Columns
 from bot.market.grids import Grid
 from bot.market.prices import Prices
@@ -201,7 +202,12 @@ def _runs(prices: Prices) -> Iterator[Problem]:
     gaps = _run_lengths((close.isna() & close.ffill().notna() & close.bfill().notna()).to_numpy())
     stale = _run_lengths(((close == close.shift()) | (prices.volume == 0)).to_numpy())
     yield from _by_symbol(
-        "gap", days, symbols, gaps > 0, gaps, lambda *at: f"no close for {gaps[at]} trading day(s)"
+        "gap",
+        days,
+        symbols,
+        gaps > 0,
+        gaps,
+        lambda *at: f"no close for {counted(gaps[at], 'trading day')}",
     )
     yield from _by_symbol(
         "stale",

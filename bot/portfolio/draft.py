@@ -188,6 +188,8 @@ class Draft:
 
     def _obstacle(self, row: int) -> Reason | None:
         pair, holdings, prices = self.watched.pairs[row], self.holdings, self.conditions.prices
+        if veto := holdings.state.veto(pair.y, pair.x):
+            return veto
         if pair.name in holdings.state.resting:
             return Reason.RESTING
         if pair.key in self._busy:

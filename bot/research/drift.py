@@ -1,39 +1,39 @@
 """A daemon's results against a replay of the same days, and where the gap comes from."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import date, timedelta
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from bot.analytics.findings import DifferingDecision, Drift, ShortOrder, Slippage
+from bot.analytics.findings import Action, DifferingDecision, Drift, ShortOrder, Slippage
+from bot.analytics.plan import differing
 from bot.brokers.simulated.prices import SimulatedPrices
-from bot.core.config import as_settings
-from bot.core.decision import Choice, Decision
+from bot.core.decision import Choice
 from bot.core.errors import InputError
 from bot.core.money import dollars
 from bot.core.order import ORDER_TAG, Status
-from bot.core.settings import Settings
 from bot.core.trade import Fill, Trade
-from bot.research.replay import simulate
+from bot.research.retrace import Spell, interventions, retrace, settings_at, spells
 from bot.research.scenario import Scenario
 from bot.store.store import Store
-from bot.strategy.strategy import Strategy, days_needed
+from bot.strategy.strategy import days_needed
 from bot.strategy.user_rules import fresh_rules
 
 
 @fresh_rules()
-def drift(store: Store, prices: Any) -> Drift:
-    """Replay `prices` under the store's latest settings, in the universe that it had."""
+def drift(store: Store, prices: Any, overrides: Mapping[str, Any] | None = None) -> Drift:
+    """Replay `prices` with each day's settings, universe and commands, and any `overrides`."""
     first, last = _period(store)
-    settings, days = _stored_settings(store), [day.day for day in store.journal.days()]
-    scenario = Scenario.load(prices, first, last, _universes(store))
+    history, days = spells(store, overrides or {}), [day.day for day in store.journal.days()]
+    scenario = Scenario.load(prices, first, last, universes(store))
     if scenario.prices.days[-1] < last:
         raise InputError(f"the prices end on {scenario.prices.days[-1]}, and the book on {last}")
-    replayed = simulate(scenario, Strategy(settings)).store
+    replayed = retrace(store, scenario, history)
 
-    slipped = _slippage(store, scenario.prices, settings.costs.per_fill, last)
+    slipped = _slippage(store, scenario.prices, history, last)
     actual_pnl, replay_pnl = (dollars(one.journal.days(1)[0].pnl) for one in (store, replayed))
     gap = _explain_gap(store, replayed, slipped, last)
     gap["sizes_and_carry"] = actual_pnl - replay_pnl - sum(gap.values())
@@ -41,7 +41,13 @@ def drift(store: Store, prices: Any) -> Drift:
     for fill, amount in slipped.items():
         by_order[fill.day, fill.symbol] += amount
     slippage = [Slippage(*order, round(usd, 2)) for order, usd in by_order.items() if round(usd, 2)]
-    decisions = [one for day in days for one in _differing_decisions(store, replayed, day)]
+    decisions = [
+        DifferingDecision(day, pair, *sides)
+        for day in days
+        for pair, sides in differing(
+            store.plans.decisions(day), replayed.plans.decisions(day)
+        ).items()
+    ]
     orders = [
         ShortOrder(order.day, order.symbol, order.shares, order.filled, order.status, order.message)
         for order in store.orders.between(last=last)
@@ -55,6 +61,8 @@ def drift(store: Store, prices: Any) -> Drift:
         replay_pnl=round(replay_pnl, 2),
         drifted=any((decisions, orders, slippage, gap)),
         settings_changed=[event.day for event in store.journal.events_of("settings")],
+        actions=[Action(event.day, event.subject) for event in interventions(store)],
+        overrides=dict(overrides or {}),
         decisions=decisions,
         orders=orders,
         slippage=sorted(slippage, key=lambda slip: slip.dollars),
@@ -69,21 +77,15 @@ def _period(store: Store) -> tuple[date, date]:
     return resets[0].day, days[0].day
 
 
-def _stored_settings(store: Store) -> Settings:
-    state = store.journal.state()
-    money = {"account.cash": max(dollars(state.capital), 2000)}
-    return as_settings(state.settings | money | {"universe.symbols": []})
-
-
 @fresh_rules()
-def prices_needed(store: Store) -> tuple[set[str], date, date]:
+def prices_needed(store: Store, overrides: Mapping[str, Any]) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
     first, last = _period(store)
-    sessions = days_needed(_stored_settings(store).parameters)
-    return set(_universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
+    sessions = max(days_needed(spell.settings.parameters) for spell in spells(store, overrides))
+    return set(universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
 
 
-def _universes(store: Store) -> pd.DataFrame:
+def universes(store: Store) -> pd.DataFrame:
     """The stocks that each reset looked at, as a membership: today's asset list is not theirs."""
     resets = store.plans.resets()
     ends = [reset.day for reset in resets[1:]]
@@ -95,19 +97,9 @@ def _universes(store: Store) -> pd.DataFrame:
     return pd.DataFrame(spells, columns=["symbol", "start_date", "end_date"])
 
 
-def _differing_decisions(store: Store, replayed: Store, day: date) -> list[DifferingDecision]:
-    def moves(decisions: list[Decision]) -> set[tuple[str, Choice]]:
-        return {(d.pair, d.choice) for d in decisions if d.choice in (Choice.ENTER, Choice.EXIT)}
-
-    def told(decisions: list[Decision], pair: str) -> str | None:
-        return ", ".join(f"{d.choice}: {d.reason}" for d in decisions if d.pair == pair) or None
-
-    actual, expected = store.plans.decisions(day), replayed.plans.decisions(day)
-    pairs = sorted({pair for pair, _ in moves(actual) ^ moves(expected)})
-    return [DifferingDecision(day, p, told(actual, p), told(expected, p)) for p in pairs]
-
-
-def _slippage(store: Store, prices: SimulatedPrices, cost: float, last: date) -> dict[Fill, float]:
+def _slippage(
+    store: Store, prices: SimulatedPrices, history: list[Spell], last: date
+) -> dict[Fill, float]:
     """The dollars that each fill gained on the simulator."""
 
     @cache
@@ -127,6 +119,7 @@ def _slippage(store: Store, prices: SimulatedPrices, cost: float, last: date) ->
         if close := closes_seen(fill.day).get(fill.symbol):
             price *= close / prices.last_close.item(row - 1, column)
         if price > 0:  # not NaN
+            cost = settings_at(history, prices.sessions[row].close).costs.per_fill
             slipped[fill] += dollars(fill.cash) + (fill.shares + abs(fill.shares) * cost) * price
     return slipped
 

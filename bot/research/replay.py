@@ -14,13 +14,14 @@ from bot.brokers.simulated.context import simulated_context
 from bot.brokers.simulated.faults import Faults
 from bot.core.config import as_settings
 from bot.core.records import Job
-from bot.core.session import Session, moment, next_weekday
+from bot.core.session import Session, moment
 from bot.core.settings import Settings
 from bot.engine.agenda import Due
 from bot.engine.context import Context
 from bot.engine.engine import Engine
 from bot.engine.execute import preview
 from bot.engine.startup import start as start_up
+from bot.market.holidays import next_session_day
 from bot.research.output import check_output, write_output
 from bot.research.read_ahead import ReadingAhead
 from bot.research.scenario import Scenario, unattended
@@ -57,7 +58,7 @@ def replay(
         check_output(Path(out))
     scenario = Scenario.load(prices, start, end, membership, benchmark)
     context = simulate(scenario, ReadingAhead(settings, scenario.prices.history), progress)
-    preview(context, Session.on(next_weekday(scenario.prices.days[-1])))
+    preview(context, Session.on(next_session_day(scenario.prices.days[-1])))
     results = Results(context.store)
     if out is not None:
         write_output(results, Path(out))

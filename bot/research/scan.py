@@ -7,8 +7,9 @@ from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.errors import InputError
 from bot.core.pair import Candidate
-from bot.core.session import moment, next_weekday
+from bot.core.session import moment
 from bot.core.settings import Settings
+from bot.market.holidays import next_session_day
 from bot.research.scenario import Scenario
 from bot.strategy.funnel import why_empty
 from bot.strategy.strategy import Strategy
@@ -21,7 +22,7 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
     """The reset on the morning of `day`: by default, the one after the last close."""
     simulated, strategy = scenario.prices, Strategy(settings).check()
     refuse_missing(simulated.columns, settings)
-    after_the_last = next_weekday(simulated.days[-1])
+    after_the_last = next_session_day(simulated.days[-1])
     day = min(day or after_the_last, after_the_last)
     market = SimulatedMarket(simulated, FastClock(moment(day)), settings.costs)
     candidates = eligible(market.candidates(day), settings)

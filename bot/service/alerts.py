@@ -7,6 +7,7 @@ import hashlib
 import logging
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,13 +21,23 @@ from bot.core.records import Event
 from bot.core.sections import AlertSettings
 from bot.core.session import NEW_YORK
 from bot.core.settings import Settings
+from bot.core.symbols import some
+from bot.core.words import counted
 from bot.service.health import read_health
-from bot.store.store import visit
+from bot.store.store import Store, visit
 
 ROUND_SECONDS = 10  # what happens within one round goes out as one message
 LONGEST_PAUSE_SECONDS = 600
 HEARTBEAT_SECONDS = 300
 LINES_A_MESSAGE = 20
+MOST_ROUNDS_HELD = 20 * 60 // ROUND_SECONDS  # for a morning's last trades to fill
+# The routine news of a morning, by kind, and how a count of it reads
+OF_TRADES = {
+    "opened": "{:,} opened",
+    "closed": "{:,} closed",
+    "stop": "{:,} stopped out",
+    "abandoned": "{:,} abandoned",
+}
 
 Companion = tuple[Callable[[], object], float]
 
@@ -74,24 +85,35 @@ class Courier:
         self.folder, self.name, self.receiver, self.log = folder, name, receiver, log
         self._failures, self._not_before = 0, 0.0
         self._last_sent = 0  # on a full disk the outbox cannot be told
+        self._rounds_held = 0
 
     def deliver(self) -> None:
         if time.monotonic() < self._not_before:
             return
         with visit(self.folder) as store:
             outbox = store.journal.unsent(self.receiver.digest)
-            if not outbox:
-                return
             unsent = [event for number, event in outbox.items() if number > self._last_sent]
+            if not outbox or self._awaits_more_trades(store, unsent):
+                return
             if not unsent or self.receiver.send(*compose(self.name, unsent)):
-                self._failures, self._last_sent = 0, max(outbox)
+                self._failures, self._last_sent, self._rounds_held = 0, max(outbox), 0
                 with suppress(sqlite3.OperationalError):
                     store.journal.mark_sent(self.receiver.digest, self._last_sent)
                 return
+            with suppress(sqlite3.OperationalError):
+                store.journal.mark_failing(self.receiver.digest)
         pause = min(ROUND_SECONDS * 2**self._failures, LONGEST_PAUSE_SECONDS)
         self._failures, self._not_before = self._failures + 1, time.monotonic() + pause
-        self.log.warning(
-            f"{len(unsent)} alert(s) did not reach {self.receiver.name}; they are kept"
+        alerts = counted(len(unsent), "alert")
+        self.log.warning(f"{alerts} did not reach {self.receiver.name}, to be sent again")
+
+    def _awaits_more_trades(self, store: Store, unsent: Sequence[Event]) -> bool:
+        """A morning's trades go out together, once they are done. Any other news goes at once."""
+        self._rounds_held += 1
+        return (
+            self._rounds_held <= MOST_ROUNDS_HELD
+            and all(event.kind in OF_TRADES for event in unsent)
+            and bool(store.book.unsettled())
         )
 
 
@@ -99,14 +121,28 @@ def compose(name: str, events: Sequence[Event]) -> tuple[str, str, bool]:
     """One message for any number of events. Of too many, warnings and the latest are shown."""
     warnings = [event for event in events if event.level == "warning"]
     others = [event for event in events if event.level != "warning"]
+    counts = Counter(event.kind for event in warnings or others)
+    kinds = [OF_TRADES.get(kind, kind.replace("_", " ")).format(n) for kind, n in counts.items()]
+    if len(events) > LINES_A_MESSAGE:
+        others = _trades_together(others)
     shown = warnings[-LINES_A_MESSAGE:]
     shown += others[max(0, len(others) - (LINES_A_MESSAGE - len(shown))) :]
     lines = [f"{event.at.astimezone(NEW_YORK):%a %H:%M} {event.message}" for event in shown]
-    if len(events) > len(shown):
-        lines.append(f"and {len(events) - len(shown)} earlier ones: see `pairsbot status`")
-    kinds = dict.fromkeys(event.kind.replace("_", " ") for event in warnings or others)
+    if earlier := len(warnings) + len(others) - len(shown):
+        lines.append(f"and {counted(earlier, 'earlier one')}: see `pairsbot status`")
     title = f"{name}{' needs attention' if warnings else ''}: {', '.join(kinds)}"
     return title, "\n".join(lines), bool(warnings)
+
+
+def _trades_together(events: Sequence[Event]) -> list[Event]:
+    """One event for each kind of trade news, in the place of its latest."""
+    for kind, heading in OF_TRADES.items():
+        alike = [event for event in events if event.kind == kind]
+        if len(alike) > 1:
+            pairs = some([event.subject for event in alike])
+            merged = alike[-1].replace(message=f"{heading.format(len(alike))}: {pairs}")
+            events = [*(event for event in events if event.kind != kind), merged]
+    return sorted(events, key=lambda event: event.at)
 
 
 def ping_monitor(folder: Path, url: str, log: FilteringBoundLogger) -> None:

@@ -21,6 +21,7 @@ from bot.core.outlook import Outlook
 from bot.core.reasons import Reason
 from bot.core.records import Job, Mode
 from bot.core.session import NEW_YORK
+from bot.core.words import counted
 from bot.engine.agenda import Due
 from bot.engine.context import Context
 from bot.engine.engine import Engine
@@ -37,7 +38,7 @@ STUCK_BEATS = 10 * 60 // BEAT_SECONDS
 HUNG_BEATS = 20 * 60 // BEAT_SECONDS
 STOP_SECONDS = 60  # for the running job; cutting it short is safe too
 RETRY = timedelta(seconds=30)
-PAIRS_INTRODUCED = 40
+PAIRS_INTRODUCED = 10
 
 
 @dataclass
@@ -164,7 +165,7 @@ class Daemon:
             log.info("watching", pair=decision.pair, z=round(decision.z or 0, 2))
         if outlook.conditions and not outlook.is_executed:
             when = f"{outlook.conditions.now.astimezone(NEW_YORK):%A %Y-%m-%d %H:%M} New York time"
-            log.info(f"{len(watched)} pairs; the first order can go on {when}")
+            log.info(f"{counted(len(watched), 'pair')}; the first order can go on {when}")
 
     def _note_trouble(self, error: Exception) -> None:
         try:

@@ -22,6 +22,7 @@ from bot.core.order import ORDER_TAG
 from bot.core.session import exchange_date
 from bot.core.settings import Settings
 from bot.core.symbols import some
+from bot.core.words import counted
 from bot.engine.startup import check_account, refuse_other_mode, refuse_taken_account
 from bot.service.access import Access
 from bot.service.alerts import receivers
@@ -214,7 +215,7 @@ def _clock(alpaca: Alpaca, settings: Settings) -> str:
 
 
 def _positions(alpaca: Alpaca) -> str:
-    return f"the account has {len(alpaca.broker.positions())} position(s)"
+    return f"the account has {counted(len(alpaca.broker.positions()), 'position')}"
 
 
 def _orders(alpaca: Alpaca) -> str:
@@ -313,4 +314,4 @@ def _alerts(settings: Settings, send_test: bool) -> str:
         if send_test and not receiver.send(settings.account.name, "A test from `pairsbot doctor`."):
             raise InputError(f"{receiver.name} did not take a message: check it, and the network")
     outcome = "each got a test message" if send_test else "--test-alerts sends each a message"
-    return f"{len(settings.alerts.urls)} address(es) can be read; {outcome}"
+    return f"{counted(len(settings.alerts.urls), 'address')} can be read; {outcome}"

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections import Counter
 from contextlib import suppress
 
 import structlog
@@ -11,8 +12,19 @@ from bot.core.session import NEW_YORK
 from bot.execution.ports import Clock
 
 
-def make_logger(clock: Clock | None = None, level: int = logging.INFO) -> FilteringBoundLogger:
+def make_logger(
+    clock: Clock | None = None, level: int = logging.INFO, most_of_a_kind: int | None = None
+) -> FilteringBoundLogger:
     """With a simulated `clock`, lines carry its time in place of the machine's."""
+    seen = Counter[str]()
+
+    def thinned(_: WrappedLogger, method: str, line: EventDict) -> EventDict:
+        """Warnings always pass."""
+        if most_of_a_kind and method == "info":
+            seen[kind := line.get("kind", line["event"])] += 1
+            if seen[kind] > most_of_a_kind and kind != "operator":
+                raise structlog.DropEvent
+        return line
 
     def simulated_time(_: WrappedLogger, __: str, line: EventDict) -> EventDict:
         assert clock is not None
@@ -27,6 +39,7 @@ def make_logger(clock: Clock | None = None, level: int = logging.INFO) -> Filter
     logger: FilteringBoundLogger = structlog.wrap_logger(
         _Stderr(),
         processors=[
+            thinned,
             structlog.processors.add_log_level,
             stamp,
             structlog.processors.format_exc_info,

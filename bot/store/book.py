@@ -140,6 +140,12 @@ class Book:
         """The pairs of that day's trades."""
         return frozenset(self.db.execute("SELECT y, x FROM trades WHERE entered = ?", day))
 
+    def entries_since(self, day: date) -> tuple[int, int]:
+        """How many trades were entered, and how many of those opened."""
+        sql = "SELECT count(*), count(*) FILTER (WHERE opened) FROM trades WHERE entered >= ?"
+        entered, opened = self.db.execute(sql, day).fetchone()
+        return entered, opened
+
     def exited_since(self, day: date) -> list[Trade]:
         return self._trades.select("WHERE exited >= ?", day)
 

@@ -45,9 +45,10 @@ class Database:
     """
 
     def __init__(self, path: Path | str, is_durable: bool = True) -> None:
+        """`path` may be a `file:` URI."""
         # The scheduler's worker thread takes the connection over; two threads never share it.
         self.connection = sqlite3.connect(
-            path, timeout=30, isolation_level=None, check_same_thread=False
+            path, timeout=30, isolation_level=None, check_same_thread=False, uri=True
         )
         self.is_durable = is_durable
         self.connection.execute(f"PRAGMA foreign_keys = {self.is_durable}")

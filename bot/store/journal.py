@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import date, datetime
 from typing import Any
 
-from bot.core.records import BotState, Day, Event, Job, Request, Run, Trouble
+from bot.core.records import BotState, Day, Event, Job, PastSettings, Request, Run, Trouble
 from bot.store.database import Database, Row, Table
 
 
@@ -17,6 +17,7 @@ class Journal:
     def __init__(self, db: Database) -> None:
         self.db = db
         self._state = _State(db, "bot_state", BotState)
+        self._past_settings = Table(db, "past_settings", PastSettings)
         self._days = Table(db, "days", Day)
         self._runs = Table(db, "runs", Run)
         self._events = Table(db, "events", Event)
@@ -36,6 +37,15 @@ class Journal:
 
     def update(self, **changes: Any) -> None:
         self.set_state(self.state().replace(**changes))
+
+    def change_settings(self, settings: dict[str, Any], now: datetime) -> None:
+        with self.db.transaction():
+            self._past_settings.add(PastSettings(now, self.state().settings))
+            self.update(settings=settings)
+
+    def past_settings(self) -> list[PastSettings]:
+        """Oldest first."""
+        return self._past_settings.select("ORDER BY rowid")
 
     def save_day(self, day: Day) -> None:
         last = self.last_day()
@@ -125,7 +135,11 @@ class Journal:
         return {row["id"]: event for row, event in zip(rows, self._events.read(rows), strict=True)}
 
     def mark_sent(self, digest: str, last_event_id: int) -> None:
-        self.db.upsert("receivers", [{"digest": digest, "last_event_id": last_event_id}])
+        row = {"digest": digest, "last_event_id": last_event_id, "is_failing": False}
+        self.db.upsert("receivers", [row])
+
+    def mark_failing(self, digest: str) -> None:
+        self.db.write("UPDATE receivers SET is_failing = 1 WHERE digest = ?", digest)
 
     def add_request(self, action: str, argument: str | None = None) -> int:
         self.db.cache.pop("no requests", None)

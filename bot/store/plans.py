@@ -131,11 +131,12 @@ class Plans:
         condition = "WHERE (y, x) IN (VALUES (?, ?), (?, ?)) AND choice IN ('enter', 'exit')"
         return [one for _, one in self._decisions.select(f"{condition} ORDER BY id", y, x, x, y)]
 
-    def reason_counts(self, choice: Choice) -> dict[Reason, int]:
+    def reason_counts(self, choice: Choice, since: date = date.min) -> dict[Reason, int]:
         """How often each reason led to this choice, the commonest first."""
-        sql = "SELECT reason, count(*) FROM decisions WHERE choice = ? GROUP BY 1"
-        counts = Counter({Reason(reason): count for reason, count in self.db.execute(sql, choice)})
-        packed = b"".join(codes for (codes,) in self.db.execute("SELECT codes FROM mornings"))
+        sql = "SELECT reason, count(*) FROM decisions WHERE choice = ? AND day >= ? GROUP BY 1"
+        counts = Counter({Reason(why): n for why, n in self.db.execute(sql, choice, since)})
+        mornings = self.db.execute("SELECT codes FROM mornings WHERE day >= ?", since)
+        packed = b"".join(codes for (codes,) in mornings)
         by_code = np.bincount(np.frombuffer(packed, CODE))[1:].tolist()
         for (chosen, reason), count in zip(OUTCOMES, by_code, strict=False):
             if chosen is choice and count:

@@ -75,9 +75,12 @@ def events_about(store: Store, subjects: Sequence[str], first: date, last: date)
     return store.journal.find_events(f"{condition} ORDER BY id", first, last, *subjects)
 
 
-def unsent_alerts(store: Store) -> int:
+def unsent_alerts(store: Store, only_refused: bool = False) -> int:
     store.db.flush("events")
-    return int(store.db.value("SELECT count(DISTINCT id) FROM outbox"))
+    sql = (
+        "SELECT count(DISTINCT id) FROM outbox JOIN receivers USING (digest) WHERE is_failing >= ?"
+    )
+    return int(store.db.value(sql, only_refused))
 
 
 def funnels(store: Store) -> dict[date, dict[str, int]]:

@@ -1,12 +1,15 @@
 """Opening a state folder: the lock, the checks on what is there, and migrations."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import date
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from bot.core.decision import Choice, Entries
 from bot.core.errors import InputError
 from bot.core.outlook import Holdings
 from bot.store.backups import BACKUPS, back_up, backups
@@ -38,6 +41,11 @@ class Store:
     def holdings(self) -> Holdings:
         book = self.book
         return Holdings(book.active(), book.blocks(), self.journal.state(), book.next_id())
+
+    def entries(self, since: date = date.min) -> Entries:
+        entered, opened = self.book.entries_since(since)
+        skipped = self.plans.reason_counts(Choice.SKIP, since)
+        return Entries(opened, entered - opened, {str(why): n for why, n in skipped.items()})
 
     def close(self) -> None:
         self.db.connection.close()
@@ -71,10 +79,24 @@ def visit(folder: Path) -> Iterator[Store]:
     if not (folder / DATABASE).is_file():
         raise InputError(f"there is no pairsbot database in {folder}; name its folder with --state")
     with closing(Store(connect(folder / DATABASE, thorough=False))) as store:
-        if len(_applied(store.db)) < len(MIGRATIONS):
+        if len(_applied(store.db)) == len(MIGRATIONS):
+            yield store
+        elif os.access(folder, os.W_OK):
             with locked(folder):
                 _migrate(store.db, folder)
-        yield store
+            yield store
+        else:
+            with closing(in_memory(store)) as copy:
+                migrate(copy.db.utils)
+                yield copy
+
+
+def in_memory(store: Store) -> Store:
+    """A copy that may be changed freely."""
+    db = Database(":memory:")
+    store.db.flush()
+    store.db.connection.backup(db.connection)
+    return Store(db)
 
 
 @contextmanager
@@ -94,7 +116,7 @@ def connect(path: Path, thorough: bool) -> Database:
     """Refuses all but a whole pairsbot database, of this release or an earlier one."""
     with ExitStack() as on_failure:
         try:
-            db = Database(path)
+            db = Database(_address(path))
             on_failure.callback(db.connection.close)
             _refuse_strangers(db, path)
             if thorough:
@@ -109,6 +131,13 @@ def connect(path: Path, thorough: bool) -> Database:
             ) from error
         on_failure.pop_all()
     return db
+
+
+def _address(path: Path) -> Path | str:
+    """In a read-only folder SQLite cannot make its WAL. Where there is none, nobody is writing."""
+    if os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists():
+        return path
+    return f"{path.resolve().as_uri()}?immutable=1"
 
 
 def _tables(db: Database) -> set[str]:

@@ -56,6 +56,8 @@ def choose_universe(
     history: History, candidates: Collection[str], days: int, settings: UniverseSettings
 ) -> Universe:
     """The most traded of the candidates that have bars for the last `days` sessions."""
+    barred = [symbol for symbol in settings.exclude if symbol in candidates]
+    candidates = set(candidates).difference(barred)
     known = sorted(history.columns.keys() & candidates)
     symbols = np.array(known, dtype=object)
     columns = np.array([history.columns[symbol] for symbol in known], dtype=int)
@@ -82,8 +84,9 @@ def choose_universe(
             f"{kept.sum():,} stocks have no volumes to be ranked by, and a universe holds at most "
             f"{MAX_UNIVERSE:,}: give volumes, or choose with --symbols"
         )
-    excluded = dict.fromkeys(sorted(set(candidates).difference(history.columns)), Reason.FEW_BARS)
+    excluded = dict.fromkeys(sorted(candidates.difference(history.columns)), Reason.FEW_BARS)
     excluded |= zip(symbols[~kept].tolist(), reasons[~kept], strict=True)
+    excluded |= dict.fromkeys(barred, Reason.EXCLUDED)
     funnel = {
         "eligible": len(candidates),
         "with_history": len(covered),

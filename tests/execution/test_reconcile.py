@@ -139,7 +139,7 @@ def test_a_copy_that_gets_to_the_broker_first_is_found_out_by_its_id(monkeypatch
     assert [order.status for order in context.store.orders.between()] == [Status.TAKEN]
     assert context.store.journal.state().intruder
     assert len(context.broker.records.reports) == 1
-    assert "took in 1 order(s); the book matches" in ask(context, "adopt").answer
+    assert "took in 1 order; the book matches" in ask(context, "adopt").answer
 
 
 def test_an_old_database_takes_in_what_happened_since_and_loses_no_cent():
@@ -153,7 +153,7 @@ def test_an_old_database_takes_in_what_happened_since_and_loses_no_cent():
     backup = copy_of(context.store)
     run_to(context, 4)
     context = replace(context, store=backup)
-    assert "took in 4 order(s); the book matches" in ask(context, "adopt").answer
+    assert "took in 4 orders; the book matches" in ask(context, "adopt").answer
     run_to(context, 5)
     assert {(t.exit_reason, t.is_finished) for t in context.store.book.trades()} == {
         ("adopted", True)

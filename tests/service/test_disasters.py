@@ -204,7 +204,7 @@ def test_a_damaged_backup_is_refused_by_name(operator):
 def test_a_restore_from_an_older_backup(operator):
     older = backups(operator.state)[-1]
     operator.runs_to(4, NOON)
-    assert "took in 4 order(s); the book matches" in operator.types("restore", older).out
+    assert "took in 4 orders; the book matches" in operator.types("restore", older).out
     operator.runs_to(5)
     assert operator.fake.broker.positions() == {} and len(operator.sent()) == 8
     assert not operator.alerts("mismatch")

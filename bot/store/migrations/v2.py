@@ -32,6 +32,7 @@ ALTER TABLE bot_state ADD rival FLAG INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE bot_state ADD carry INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE bot_state ADD unmarked JSON TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE bot_state ADD unbenchmarked JSON TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE bot_state ADD paused_names JSON TEXT NOT NULL DEFAULT '[]';
 UPDATE bot_state SET rivals_since = created;
 ALTER TABLE terms RENAME TO trade_parameters;
 ALTER TABLE trades RENAME terms_id TO parameters_id;
@@ -66,6 +67,8 @@ CREATE INDEX mornings_by_reset ON mornings (reset_day);
 CREATE TABLE outlook (id INTEGER PRIMARY KEY CHECK (id = 1), outlook BLOB NOT NULL);
 ALTER TABLE screenings RENAME TO old_screenings;
 CREATE TABLE screenings (day DAY TEXT PRIMARY KEY REFERENCES resets (day), screening BLOB NOT NULL);
+CREATE TABLE past_settings (until MOMENT TEXT NOT NULL, settings JSON TEXT NOT NULL);
+ALTER TABLE receivers ADD is_failing FLAG INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE troubles (
     kind TEXT NOT NULL, subject TEXT NOT NULL, message TEXT NOT NULL, cause TEXT NOT NULL,
     since MOMENT TEXT NOT NULL, stops_exits FLAG INTEGER NOT NULL, is_told FLAG INTEGER NOT NULL,

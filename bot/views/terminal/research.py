@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 
 from bot.analytics.findings import Drift, Findings, Scan
 from bot.analytics.results import Summary
+from bot.core.symbols import some
 from bot.core.words import counted, number, usd
 from bot.strategy.funnel import STEPS
 from bot.views import sweep
@@ -29,10 +30,11 @@ def summary_view(summary: Summary) -> RenderableType:
     gross, error = number(summary.sharpe_gross, ".2f"), number(summary.sharpe_error, ".2f")
     rows = {
         "Prices": summary.source["prices"],
-        "Period": f"{summary.first_date} to {summary.last_date}, {summary.days} days",
-        "Trades": summary.trades,
+        "Period": f"{summary.first_date} to {summary.last_date}, {counted(summary.days, 'day')}",
+        "Trades": f"{summary.trades:,}",
+        "Entries": summary.entries.words,
         "Equity": f"{summary.start_equity:,.2f} to {summary.end_equity:,.2f} USD",
-        "Return": f"{summary.total_return:+.1%} ({summary.total_return_gross:+.1%} before costs)",
+        "Return": f"{summary.total_return:+z.1%} ({summary.total_return_gross:+z.1%} before costs)",
         "Sharpe": f"{number(summary.sharpe, '.2f')} ({gross} before costs), standard error {error}",
     }
     if (day := summary.best_day) and day.share:
@@ -52,7 +54,7 @@ def sweep_view(findings: Findings) -> RenderableType:
     rows = {
         "Walk-forward Sharpe": f"{number(found.walk_forward_sharpe, '.2f')}, standard error "
         f"{number(found.walk_forward_sharpe_error, '.2f')}; return "
-        f"{found.walk_forward_total_return:+.1%} since {found.periods[0].first_date}, {basis}",
+        f"{found.walk_forward_total_return:+z.1%} since {found.periods[0].first_date}, {basis}",
         "Verdict": found.verdict,
         "Costs": sweep.costs_in_words(found.costs),
         "Best in hindsight": f"Sharpe {number(found.best.sharpe, '.2f')} with {values}",
@@ -70,10 +72,16 @@ def sweep_view(findings: Findings) -> RenderableType:
 
 def drift_view(found: Drift) -> RenderableType:
     pnl = f"{found.pnl:+,.2f} USD; the replay's is {found.replay_pnl:+,.2f}"
-    head = facts([("Period", f"{found.first_date} to {found.last_date}"), ("P&L", pnl)])
+    rows = {
+        "Period": f"{found.first_date} to {found.last_date}",
+        "P&L": pnl,
+        "Settings changed": some([str(day) for day in found.settings_changed[::-1]]),
+        "The operator": some([f"{one.command} on {one.date}" for one in found.actions[::-1]]),
+        "Only in the replay": ", ".join(f"{k}={v}" for k, v in found.overrides.items()),
+    }
+    head = facts((name, value) for name, value in rows.items() if value)
     if not found.drifted:
         return Group(head, text("No drift: the same decisions, fills and P&L.", "green"))
-    since = [f"The replay uses the settings in force since {d}." for d in found.settings_changed]
     gap = [(GAP_PARTS[part], f"{amount:+,.2f}") for part, amount in found.gap.items()]
     short = [
         (o.date, o.symbol, o.shares, o.filled, o.status, o.message or "-") for o in found.orders
@@ -83,7 +91,6 @@ def drift_view(found: Drift) -> RenderableType:
     order = ["Date", "Symbol"]
     return Group(
         head,
-        *(text(line, "yellow") for line in since[-1:]),
         *_first_rows("Where the gap comes from", ["Cause", *right("USD")], gap),
         *_first_rows(
             "Orders that fell short",

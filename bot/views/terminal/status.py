@@ -25,6 +25,7 @@ def status_view(status: Status | Unstarted) -> RenderableType:
         ("Health", tables.health_cell(status)),
         *([("Next job", next_job)] if next_job else []),
         ("Mode", f"{status.name}, {status.mode}, on {status.source['prices']}"),
+        *([("Paused", ", ".join(status.paused_names))] if status.paused_names else []),
         ("Equity", usd(status.equity, ",.2f")),
         ("P&L", pnl),
         ("Drawdown", f"{status.drawdown:z.1%}"),
