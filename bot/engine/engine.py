@@ -14,6 +14,7 @@ from bot.engine.context import Context
 from bot.engine.execute import execute, miss_day
 from bot.engine.prepare import prepare
 from bot.execution.notifier import GRACE
+from bot.execution.ports import AN_INSTANT
 from bot.execution.repairs import Repairs
 
 RETRY, SLOWEST_RETRY = timedelta(minutes=1), timedelta(minutes=15)
@@ -31,8 +32,7 @@ class Engine:
         """Take up the operator's requests, and say which job comes next."""
         if take_requests(self.context.store, self.context.notifier, self.repairs):
             self.agenda.not_before.pop(Job.TEND, None)
-            # On a simulated clock too, the record must show that the next job came afterwards.
-            self.context.clock.skip_to(self.context.clock.now() + timedelta.resolution)
+            self.context.clock.sleep(AN_INSTANT)
         return self.agenda.next()
 
     def run(self, due: Due) -> None:

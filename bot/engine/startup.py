@@ -12,7 +12,7 @@ from bot.core.symbols import some
 from bot.engine.agenda import current_session
 from bot.engine.bookkeeping import capital_of
 from bot.engine.context import Context
-from bot.execution.ports import Broker
+from bot.execution.ports import AN_INSTANT, Broker
 from bot.execution.repairs import new_prefix
 from bot.store.store import Store
 
@@ -28,6 +28,7 @@ def start(context: Context, mode: Mode, source: dict[str, str]) -> None:
         store.journal.set_state(_first_state(context, account, mode, source))
     else:
         _note_changed_settings(context, check_account(store, context.broker))
+        context.clock.sleep(AN_INSTANT)
 
 
 def refuse_other_mode(store: Store, mode: Mode) -> None:

@@ -15,6 +15,9 @@ from bot.core.session import Session
 if TYPE_CHECKING:
     from bot.market.history import History
 
+# Slept after the operator has acted, so that even on a simulated clock the next job is later.
+AN_INSTANT = 1e-6
+
 
 class Clock(Protocol):
     def now(self) -> datetime:

@@ -1,10 +1,12 @@
 import json
 import threading
+from datetime import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import structlog
 
+from bot.analytics.status import status
 from bot.core.config import as_settings
 from bot.core.errors import InputError
 from bot.core.health import Health
@@ -12,7 +14,15 @@ from bot.service.alerts import alert_jobs
 from bot.service.daemon import Daemon
 from bot.service.health import write_heartbeat
 from bot.store.store import own
-from tests.support.contexts import run_to, scripted_context
+from tests.support.contexts import (
+    flat,
+    pairs_context,
+    prices_of,
+    run_to,
+    run_to_targets,
+    scripted_context,
+    stretched,
+)
 
 SECRET = "s3cr3t-token"
 
@@ -105,12 +115,12 @@ def test_a_flood_is_one_short_message_that_leads_with_the_warning(tmp_path, cont
     jobs = jobs_for(tmp_path, inboxes[:1])
     for number in range(500):
         context.notifier.tell("warning", "mismatch", "AAA", "it differs")
-        context.notifier.tell("notice", "opened", f"pair {number}", f"opened {number}")
+        context.notifier.tell("notice", "summary", f"day {number}", f"day {number}")
     deliver(jobs)
     (message,) = inboxes[0].messages
     lines = message["message"].splitlines()
     assert (message["title"], len(lines)) == ("Wide needs attention: mismatch", 21)
-    assert lines[0].endswith("it differs") and lines[-2].endswith("opened 499")
+    assert lines[0].endswith("it differs") and lines[-2].endswith("day 499")
 
 
 def test_markup_in_a_broker_s_message_stays_text(tmp_path, context, inboxes):
@@ -145,3 +155,44 @@ def test_a_bad_address_is_named_but_not_shown(tmp_path, context, name):
     with pytest.raises(InputError, match=name) as error:
         alert_jobs(tmp_path, as_settings({name: f"nosuch://{SECRET}"}), None)
     assert SECRET not in str(error.value)
+
+
+def test_a_morning_s_trades_are_one_message_and_waiting_for_it_is_no_trouble(tmp_path, inboxes):
+    names = [f"S{number:02}" for number in range(100)]
+    closes = {name: flat(2) if n % 2 else stretched([3, 3]) for n, name in enumerate(names)}
+    pairs = [f"{y}/{x}" for y, x in zip(names[::2], names[1::2], strict=True)]
+    wide = {"selection.max_pairs": 50, "sizing.leg": 0.01}
+    with own(tmp_path) as store:
+        context = run_to(
+            pairs_context(prices_of(closes), pairs, wide, store=store, mode="paper"), 0
+        )
+        jobs = jobs_for(tmp_path, inboxes[:1])
+        rounds = []
+
+        def submit(ticket, submit=context.broker.submit):
+            """The courier makes a round at every order."""
+            deliver(jobs)
+            rounds.append(status(store, Health(True, None)))
+            return submit(ticket)
+
+        context.broker.submit = submit
+        run_to(context, 1, time(12))
+        deliver(jobs)
+    (message,) = inboxes[0].messages
+    assert message["title"] == "Wide: 50 opened" and "S00/S01" in message["message"]
+    assert any(found.unsent_alerts for found in rounds)
+    assert not any(found.attention for found in rounds)
+
+
+def test_a_warning_does_not_wait_for_the_morning_s_trades(tmp_path, context, inboxes):
+    jobs = jobs_for(tmp_path, inboxes[:1])
+    run_to_targets(context, 1).notifier.tell("warning", "mismatch", "ZZZ", "it differs")
+    deliver(jobs)
+    assert context.store.book.unsettled() and "it differs" in inboxes[0].messages[0]["message"]
+
+
+def test_an_alert_that_was_not_taken_needs_attention(tmp_path, context, inboxes):
+    inboxes[0].status, jobs = 503, jobs_for(tmp_path, inboxes[:1])
+    context.notifier.tell("notice", "test", "test", "first")
+    deliver(jobs)
+    assert status(context.store, Health(True, None)).attention == ["1 alert not delivered yet"]

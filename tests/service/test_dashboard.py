@@ -158,7 +158,7 @@ def test_a_taken_port_is_a_warning_and_is_taken_up_once_free(context, serve, log
 def short_demo(tmp_path):
     synthetic_market(0, 4, 45, pairs=2).prices.close.to_csv(tmp_path / "prices.csv")
     options = ["--prices", tmp_path / "prices.csv", "--set=selection.formation_days=40"]
-    return ["demo", "--serve", "--json", *options]
+    return ["demo", "--serve", "--speed=600", "--json", *options]
 
 
 def test_the_command_refuses_open_access_in_one_line(short_demo):
@@ -173,15 +173,35 @@ def test_the_demo_trades_to_its_end_on_a_taken_port(short_demo):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it stops the demo with a signal")
-def test_the_demo_serves_on_after_its_last_day_until_it_is_stopped(short_demo):
+def test_the_demo_serves_on_after_its_last_day_until_it_is_stopped(short_demo, tmp_path):
     demo = spawn(
-        *short_demo, "--set=dashboard.port=0", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        *short_demo,
+        "--state",
+        tmp_path / "state",
+        "--set=dashboard.port=0",
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     )
     try:
         line = next(line for line in demo.stderr if b"the demo is over" in line)
         url = next(word for word in json.loads(line)["event"].split() if word.startswith("http"))
         assert "the demo has stopped" in get(url).text
+        assert pairsbot("pause", "--state", tmp_path / "state").out.startswith("paused")
         demo.send_signal(signal.SIGTERM)
         assert json.loads(demo.communicate(timeout=60)[0])["days"] == 5 and demo.returncode == 0
+    finally:
+        demo.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it stops the demo with a signal")
+def test_a_slow_demo_answers_between_its_jobs(short_demo, tmp_path):
+    state = ["--state", tmp_path / "state"]
+    options = [*state, "--speed=0.001", "--set=dashboard.port=0"]
+    demo = spawn(*short_demo, *options, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    try:
+        next(line for line in demo.stderr if b"the first order can go" in line)
+        assert pairsbot("pause", "ZZAA", *state).out.startswith("ZZAA opens nothing")
+        demo.send_signal(signal.SIGTERM)
+        assert json.loads(demo.communicate(timeout=60)[0])["days"] == 0
     finally:
         demo.kill()

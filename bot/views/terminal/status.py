@@ -3,11 +3,11 @@
 from rich.console import Group, RenderableType
 
 from bot.analytics.explain import Explanation
-from bot.analytics.plan import Plan
+from bot.analytics.plan import Effect, Plan
 from bot.analytics.status import Status, Unstarted
 from bot.core.words import number, usd
 from bot.views import tables
-from bot.views.tables import TextTable
+from bot.views.tables import TextTable, right
 from bot.views.terminal.parts import facts, notes, table, text
 
 WATCHED_SHOWN = 8
@@ -52,12 +52,44 @@ def status_view(status: Status | Unstarted) -> RenderableType:
 
 def plan_view(plan: Plan) -> RenderableType:
     sizing = "Nothing was sent. Entries are sized again on fresh quotes, and may then be skipped."
+    if plan.effect:
+        return Group(*_effect(plan.effect), *notes(plan.notes))
     return Group(
         *_shown(tables.orders(plan))[1:],
         *(_shown(tables.decisions(plan)) if plan.decisions else []),
         *([text(sizing, "dim")] if plan.orders else []),
         *notes(plan.notes),
     )
+
+
+def _effect(effect: Effect) -> list[RenderableType]:
+    changes = "; ".join(f"{name}: {old} -> {new}" for name, (old, new) in effect.settings.items())
+    decisions = [
+        (d.pair, d.current or "unwatched", d.changed or "unwatched") for d in effect.decisions
+    ]
+    orders = [(o.symbol, f"{o.current:+,}", f"{o.changed:+,}") for o in effect.orders]
+    return [
+        text(changes or "Those are the settings that are running.", "bold"),
+        *_shown(
+            TextTable(
+                "Decisions that change",
+                ["Pair", "Now", "Then"],
+                decisions,
+                "No entry or exit changes.",
+            )
+        ),
+        *_shown(
+            TextTable(
+                "Orders that change, in shares",
+                ["Symbol", *right("Now", "Then")],
+                orders,
+                "No order changes.",
+            )
+        ),
+        text(
+            "Nothing was changed or sent. Open trades keep the rules that they opened with.", "dim"
+        ),
+    ]
 
 
 def explain_view(explanation: Explanation) -> RenderableType:
