@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import options
-from bot.cli.options import answer, say
+from bot.cli.options import Columns, From, Set, Until, answer, say
 from bot.core.errors import InputError
 
 
@@ -27,7 +26,8 @@ def plan(
     prices: Annotated[
         list[Path] | None, typer.Argument(help="With --set on a replay's output: its price files.")
     ] = None,
-    assignments: options.Set = None,
+    columns: Columns = None,
+    assignments: Set = None,
     *,
     state: Path,
     as_json: bool,
@@ -43,7 +43,9 @@ def plan(
     if prices and not overrides:
         raise InputError("`plan` reads price files only to try a change: give one with --set")
     with snapshot(state) as store:
-        found = what_if(store, state, overrides, prices or ()) if overrides else plan(store)
+        found = (
+            what_if(store, state, overrides, prices or (), columns) if overrides else plan(store)
+        )
     answer(found, as_json, plan_view)
 
 
@@ -75,19 +77,22 @@ def report(
     pair: Annotated[
         list[str] | None, typer.Option(metavar="A/B", help="Chart this pair first. Repeatable.")
     ] = None,
+    start: From = None,
+    end: Until = None,
     *,
     state: Path,
     as_json: bool,
 ) -> None:
     """Write the results as one HTML file that needs no network."""
+    from bot.analytics.period import period
     from bot.analytics.results import Results
     from bot.store.queries import snapshot
-    from bot.views.web.report import report_path, write_report
+    from bot.views.web.report import REPORT, page_path, write_report
 
     folder = state if os.access(state, os.W_OK) else Path()
-    path = report_path(out or folder, is_folder=out is None)
+    path = page_path(out, REPORT) if out else folder / REPORT
     with snapshot(state) as store:
-        results = Results(store)
+        results = Results(store, *period(start, end))
         write_report(results, path, pair or ())
         summary = {} if store.journal.is_new() else results.summary
     if as_json:

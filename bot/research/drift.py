@@ -26,7 +26,7 @@ from bot.strategy.user_rules import fresh_rules
 @fresh_rules()
 def drift(store: Store, prices: Any, overrides: Mapping[str, Any] | None = None) -> Drift:
     """Replay `prices` with each day's settings, universe and commands, and any `overrides`."""
-    first, last = _period(store)
+    first, last = traded_period(store)
     history, days = spells(store, overrides or {}), [day.day for day in store.journal.days()]
     scenario = Scenario.load(prices, first, last, universes(store))
     if scenario.prices.days[-1] < last:
@@ -70,7 +70,7 @@ def drift(store: Store, prices: Any, overrides: Mapping[str, Any] | None = None)
     )
 
 
-def _period(store: Store) -> tuple[date, date]:
+def traded_period(store: Store) -> tuple[date, date]:
     days, resets = store.journal.days(1), store.plans.resets()
     if not days or not resets or resets[0].day > days[0].day:
         raise InputError("there is nothing to compare until a trading day has closed")
@@ -80,7 +80,7 @@ def _period(store: Store) -> tuple[date, date]:
 @fresh_rules()
 def prices_needed(store: Store, overrides: Mapping[str, Any]) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
-    first, last = _period(store)
+    first, last = traded_period(store)
     sessions = max(days_needed(spell.settings.parameters) for spell in spells(store, overrides))
     return set(universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
 

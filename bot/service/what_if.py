@@ -19,7 +19,11 @@ from bot.store.store import Store, in_memory
 
 
 def what_if(
-    store: Store, folder: Path, overrides: Mapping[str, Any], prices: Sequence[Path] = ()
+    store: Store,
+    folder: Path,
+    overrides: Mapping[str, Any],
+    prices: Sequence[Path] = (),
+    columns: str | None = None,
 ) -> Plan:
     current, outlook = plan(store), store.plans.outlook()
     if current.date is None or outlook is None:
@@ -30,7 +34,7 @@ def what_if(
         copy.journal.update(settings=public_values(settings))
         signals, conditions = outlook.signals, outlook.conditions
         if _changes_signals(running, settings):
-            signals = _decide_again(copy, folder, settings, signals, prices)
+            signals = _decide_again(copy, folder, settings, signals, prices, columns)
             conditions = conditions and conditions.replace(prices=signals.closes())
         if conditions and settings.account.capital != running.account.capital:
             conditions = _with_capital(copy, conditions, settings.account.capital)
@@ -56,7 +60,12 @@ def _with_capital(store: Store, conditions: Conditions, cap: float | None) -> Co
 
 
 def _decide_again(
-    store: Store, folder: Path, settings: Settings, stored: Signals, prices: Sequence[Path]
+    store: Store,
+    folder: Path,
+    settings: Settings,
+    stored: Signals,
+    prices: Sequence[Path],
+    columns: str | None,
 ) -> Signals:
     # These are slow to import, and many changes need none of them.
     from bot.brokers.simulated.context import simulated_context
@@ -69,11 +78,11 @@ def _decide_again(
 
     state, strategy = store.journal.state(), Strategy(settings).check()
     if prices or state.mode == "demo":
-        scenario = (
-            Scenario.load(prices, membership=universes(store) if store.plans.last_reset() else None)
-            if prices
-            else recipe_for(folder, Recipe()).scenario()
-        )
+        if prices:
+            members = universes(store) if store.plans.last_reset() else None
+            scenario = Scenario.load(prices, membership=members, columns=columns)
+        else:
+            scenario = recipe_for(folder, Recipe()).scenario(settings)
         if (last := scenario.prices.days[-1]) < state.closed_through and store.journal.last_day():
             raise InputError(f"the prices end on {last}, and the book on {state.closed_through}")
         context = simulated_context(scenario.prices, strategy, store, moment(stored.day), SILENT)

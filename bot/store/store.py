@@ -42,9 +42,9 @@ class Store:
         book = self.book
         return Holdings(book.active(), book.blocks(), self.journal.state(), book.next_id())
 
-    def entries(self, since: date = date.min) -> Entries:
-        entered, opened = self.book.entries_since(since)
-        skipped = self.plans.reason_counts(Choice.SKIP, since)
+    def entries(self, first: date = date.min, last: date = date.max) -> Entries:
+        entered, opened = self.book.entries_between(first, last)
+        skipped = self.plans.reason_counts(Choice.SKIP, first, last)
         return Entries(opened, entered - opened, {str(why): n for why, n in skipped.items()})
 
     def close(self) -> None:
@@ -97,6 +97,11 @@ def in_memory(store: Store) -> Store:
     store.db.flush()
     store.db.connection.backup(db.connection)
     return Store(db)
+
+
+def refuse_unstarted(store: Store, folder: Path) -> None:
+    if store.journal.is_new():
+        raise InputError(f"{folder} has no results: the bot has not finished its first start")
 
 
 @contextmanager
