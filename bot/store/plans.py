@@ -135,11 +135,10 @@ class Plans:
         self, choice: Choice, first: date = date.min, last: date = date.max
     ) -> dict[Reason, int]:
         """How often each reason led to this choice, the commonest first."""
-        sql = "SELECT reason, count(*) FROM decisions WHERE choice = ? AND day BETWEEN ? AND ? GROUP BY 1"
-        counts = Counter({Reason(why): n for why, n in self.db.execute(sql, choice, first, last)})
-        mornings = self.db.execute(
-            "SELECT codes FROM mornings WHERE day BETWEEN ? AND ?", first, last
-        )
+        within = "WHERE day BETWEEN ? AND ?"
+        sql = f"SELECT reason, count(*) FROM decisions {within} AND choice = ? GROUP BY 1"
+        counts = Counter({Reason(why): n for why, n in self.db.execute(sql, first, last, choice)})
+        mornings = self.db.execute(f"SELECT codes FROM mornings {within}", first, last)
         packed = b"".join(codes for (codes,) in mornings)
         by_code = np.bincount(np.frombuffer(packed, CODE))[1:].tolist()
         for (chosen, reason), count in zip(OUTCOMES, by_code, strict=False):
