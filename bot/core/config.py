@@ -76,6 +76,17 @@ def changed(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     return _layered(_dotted(settings.model_dump(exclude_unset=True)), _dotted(overrides))
 
 
+def restored(stored: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    """Stored settings with changes. A value at its default follows a change of method."""
+    settings = as_settings(stored)
+    chosen = {
+        name: value
+        for name, value in stored.items()
+        if name == "portfolio.method" or attrgetter(name)(settings) != settings.default(name)
+    }
+    return _layered(chosen, _dotted(overrides))
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """`section.key=value` texts as overrides."""
     overrides = {}
@@ -158,7 +169,7 @@ def _layered(*layers: Mapping[str, Any]) -> Settings:
     values = {name: value for layer in layers for name, value in layer.items()}
     level = {name: number for number, layer in enumerate(layers) for name in layer}
     for name, choice in unused(_validate(Sections, values)):
-        if level[name] < level.get(choice, 0):
+        if level.get(name, 0) < level.get(choice, 0):
             values.pop(name, None)
     return _validate(Settings, values)
 

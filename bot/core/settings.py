@@ -1,7 +1,7 @@
 """The settings as a whole. `sections` defines each one."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -26,7 +26,11 @@ class Settings(Sections):
     @cached_property
     def fingerprint(self) -> str:
         """The settings that shape a reset. When they change, a new one is due."""
-        sections = {"universe", "clustering", "selection", "spread"}
+        shaping: dict[str, Any] = dict.fromkeys(
+            ("universe", "clustering", "selection", "spread"), True
+        )
+        if self.parameters.is_joint:
+            shaping |= {"portfolio": {"factors"}, "signal": {"news_volume"}}
         # An empty list is left out, so that the resets stored before it existed still hold.
         unset = None if self.universe.exclude else {"universe": {"exclude"}}
-        return self.model_dump_json(include=sections, exclude=unset)
+        return self.model_dump_json(include=shaping, exclude=unset)

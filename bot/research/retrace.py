@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from bot.brokers.simulated.broker import SimulatedBroker
 from bot.brokers.simulated.context import simulated_context
-from bot.core.config import as_settings, changed
+from bot.core.config import changed, restored
 from bot.core.money import Money
 from bot.core.order import Status
 from bot.core.records import Event, Job
@@ -34,8 +34,7 @@ def spells(store: Store, overrides: Mapping[str, Any]) -> list[Spell]:
     starts = [state.created, *(one.until for one in past)]
     values = [*(one.settings for one in past), state.settings]
     return [
-        Spell(since, changed(as_settings(own), overrides))
-        for since, own in zip(starts, values, strict=True)
+        Spell(since, restored(own, overrides)) for since, own in zip(starts, values, strict=True)
     ]
 
 

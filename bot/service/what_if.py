@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.analytics.plan import Plan, compared, plan
-from bot.core.config import as_settings, changed, differences, public_values
+from bot.core.config import as_settings, differences, public_values, restored
 from bot.core.errors import InputError, Unavailable
 from bot.core.money import dollars, money
 from bot.core.outlook import Conditions, Outlook, Signals
@@ -28,8 +28,8 @@ def what_if(
     current, outlook = plan(store), store.plans.outlook()
     if current.date is None or outlook is None:
         raise InputError(f"there is no plan to change: {current.notes[0]}")
-    running = as_settings(store.journal.state().settings)
-    settings = changed(running, overrides)
+    stored = store.journal.state().settings
+    running, settings = as_settings(stored), restored(stored, overrides)
     with closing(in_memory(store)) as copy:
         copy.journal.update(settings=public_values(settings))
         signals, conditions = outlook.signals, outlook.conditions
@@ -44,7 +44,7 @@ def what_if(
 
 def _changes_signals(running: Settings, settings: Settings) -> bool:
     """If not, the stored signals serve, and no price need be read."""
-    read_by_signals = ("signal.", "stops.", "costs.")
+    read_by_signals = () if settings.parameters.is_joint else ("signal.", "stops.", "costs.")
     return running.fingerprint != settings.fingerprint or any(
         name.startswith(read_by_signals) for name in differences(running, settings)
     )

@@ -146,6 +146,10 @@ class Book:
         entered, opened = self.db.execute(sql, first, last).fetchone()
         return entered, int(opened)
 
+    def closed_jointly_on(self, day: date) -> frozenset[tuple[str, str]]:
+        """The pairs of the joint trades that ended that day. They do not turn around."""
+        return frozenset(t.pair.key for t in self.exited_since(day) if t.parameters.is_joint)
+
     def exited_since(self, day: date) -> list[Trade]:
         return self._trades.select("WHERE exited >= ?", day)
 

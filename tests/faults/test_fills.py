@@ -6,6 +6,7 @@ from datetime import time
 import pytest
 
 from bot.core.order import Status
+from tests.faults.books import first_quick
 from tests.support.fake_alpaca.fates import Fate, Fates, first
 from tests.support.fake_alpaca.stories import pair_prices
 from tests.support.invariants import check_account, check_all
@@ -29,7 +30,7 @@ FATES = {
 }
 
 
-@pytest.mark.parametrize("symbol", LEGS)
+@pytest.mark.parametrize("symbol", first_quick(*LEGS))
 @pytest.mark.parametrize("fate", FATES)
 def test_an_entry_ends_hedged_or_flat_when_its_order(serve, fate, symbol):
     bot = serve(PRICES)
@@ -60,7 +61,8 @@ def test_an_exit_ends_flat_when_its_order(serve, fate):
 @pytest.mark.parametrize("day", [1, 4])
 def test_a_fill_on_the_day_after_its_cancel_is_told_that_day_and_undone_the_next(serve, day):
     bot = serve(PRICES).run_to(day - 1)
-    Fates(bot.fake, first("AAA", Fate(fills_after=NEVER, fills_after_cancel=86_400)))
+    night = (bot.at(day + 1) - bot.at(day)).total_seconds()
+    Fates(bot.fake, first("AAA", Fate(fills_after=NEVER, fills_after_cancel=night)))
     assert bot.run_to(day + 1).warnings() == [(day + 1, "late_fill")]
     assert bot.broker.positions() == bot.book.held()
     assert bot.run_to(day + 2).broker.positions() == (LEGS if day == 1 else {})
@@ -90,6 +92,15 @@ def test_a_successor_s_fills_are_the_order_s_own(serve, fate):
     Fates(bot.fake, first("AAA", FATES[fate]))
     assert bot.run_to(1).broker.positions() == bot.book.held() == LEGS
     assert len(bot.fake.requests("POST /v2/orders")) == 2 and bot.warnings() == []
+
+
+@pytest.mark.usefixtures("rare_retries")
+def test_a_successor_is_found_when_the_list_of_orders_is_back(serve):
+    bot = serve(PRICES).run_to(3)
+    Fates(bot.fake, first("AAA", FATES["is replaced"]))
+    bot.down("orders", "error", 4, 5)
+    assert bot.run_to(6).broker.positions() == {} and not bot.book.active()
+    check_all(bot.store, bot.broker)
 
 
 def test_a_part_fill_in_a_pending_cancel_is_booked_and_keeps_its_hedge(serve):
