@@ -14,7 +14,7 @@ from bot.analytics.period import TOTALS, equity_within, orders_within, trades_wi
 from bot.analytics.returns import compounded
 from bot.analytics.significance import Significance, sharpe_interval, significance
 from bot.analytics.tables import equity_table, orders_hash, orders_table, trades_table
-from bot.core.decision import Choice
+from bot.core.decision import Choice, Entries
 from bot.core.money import dollars, money
 from bot.core.record import Record, plain
 from bot.core.records import Totals
@@ -50,6 +50,7 @@ class Summary(Significance, frozen=True):
     days: int
     trades: int
     skipped: dict[str, int]  # entries that were wanted and not made, by reason, commonest first
+    entries: Entries
     start_equity: float
     end_equity: float
     total_return: float
@@ -179,12 +180,14 @@ class Results:
         halts = [event.day for event in self.store.journal.events_of("halt")]
         halts = [day for day in halts if self.first <= day <= self.last]
         suspects = self.trades[self.trades["suspect"]]
+        entries = self.store.entries(self.first, self.last)
         return Summary(
             first_date=days[0] if days else None,
             last_date=days[-1] if days else None,
             days=len(days),
             trades=len(self.trades),
-            skipped={str(r): n for r, n in self.store.plans.reason_counts(Choice.SKIP).items()},
+            skipped=entries.skipped,
+            entries=entries,
             start_equity=capital,
             end_equity=round(float(equity["equity"].iloc[-1]), 2) if days else capital,
             total_return=float(growth[-1] - 1),

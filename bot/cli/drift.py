@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.options import Columns, answer, progress_bar
+from bot.cli.options import DEFAULT_CONFIG, Columns, Config, Set, answer, progress_bar
 
 if TYPE_CHECKING:
     from bot.core.settings import Settings
@@ -19,19 +19,26 @@ def drift(
         list[Path] | None, typer.Argument(help="Price files; by default the daemon's own source.")
     ] = None,
     columns: Columns = None,
+    config: Config = None,
+    assignments: Set = None,
     *,
     state: Path,
-    config: "Settings",
     as_json: bool,
 ) -> None:
-    """Set the daemon's results against a replay of the same days."""
+    """Set the daemon's results against a replay of the same days. --set changes the replay."""
+    from bot.core.config import Source, parse_assignments
     from bot.research.drift import drift, prices_needed
     from bot.store.store import visit
     from bot.views.terminal.research import drift_view
 
+    overrides = parse_assignments(assignments or [])
+    of_alpaca = {name: value for name, value in overrides.items() if name.startswith("alpaca.")}
+    settings = Source(config, DEFAULT_CONFIG, None, of_alpaca).read()
     with visit(state) as store, progress_bar("Replaying"):
-        source = prices_for(store, state, config, prices, columns, prices_needed(store))
-        answer(drift(store, source), as_json, drift_view)
+        source = prices_for(
+            store, state, settings, prices, columns, prices_needed(store, overrides)
+        )
+        answer(drift(store, source, overrides), as_json, drift_view)
 
 
 def prices_for(

@@ -130,6 +130,9 @@ class Reason(StrEnum):
     WORTH_KEEPING = "worth_keeping", "closing it would not be worth the cost, and no stop is hit"
     NOT_WORTH_KEEPING = "not_worth_keeping", "the book is better without it, even after the cost"
     LEFT_UNIVERSE = "left_universe", "a leg is no longer in the universe, so it has no forecast"
+    # The operator's
+    PAIR_PAUSED = "pair_paused", "the operator paused this pair or one of its stocks"
+    EXCLUDED = "excluded", "never to be traded (universe.exclude)"
 
 
 # After these exits a pair rests until the next reset.

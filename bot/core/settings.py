@@ -31,4 +31,6 @@ class Settings(Sections):
         )
         if self.parameters.is_joint:
             shaping |= {"portfolio": {"factors"}, "signal": {"news_volume"}}
-        return self.model_dump_json(include=shaping)
+        # An empty list is left out, so that the resets stored before it existed still hold.
+        unset = None if self.universe.exclude else {"universe": {"exclude"}}
+        return self.model_dump_json(include=shaping, exclude=unset)

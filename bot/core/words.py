@@ -10,9 +10,8 @@ def number(value: float | None, pattern: str) -> str:
     """What rounds to zero has no minus sign."""
     if value is None or math.isnan(value):
         return "n/a"
-    if isinstance(value, float) and "z" not in pattern:
-        pattern = f"+z{pattern[1:]}" if pattern.startswith("+") else f"z{pattern}"
-    return format(value, pattern)
+    shown = format(value, pattern)
+    return shown if any(digit in shown for digit in "123456789i") else format(abs(value), pattern)
 
 
 def usd(value: float | None, pattern: str = ",.0f") -> str:
@@ -28,4 +27,4 @@ def when(moment: datetime) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ss') else 's'}"

@@ -12,7 +12,7 @@ from bot.core.symbols import some
 from bot.engine.agenda import current_session
 from bot.engine.bookkeeping import capital_of
 from bot.engine.context import Context
-from bot.execution.ports import Broker
+from bot.execution.ports import AN_INSTANT, Broker
 from bot.execution.repairs import new_prefix
 from bot.store.store import Store
 
@@ -28,6 +28,7 @@ def start(context: Context, mode: Mode, source: dict[str, str]) -> None:
         store.journal.set_state(_first_state(context, account, mode, source))
     else:
         _note_changed_settings(context, check_account(store, context.broker))
+        context.clock.sleep(AN_INSTANT)
 
 
 def refuse_other_mode(store: Store, mode: Mode) -> None:
@@ -94,7 +95,7 @@ def _note_changed_settings(context: Context, account: Account | None) -> None:
     changed = [name for name, value in after.items() if before.get(name, value) != value]
     with store.transaction():
         if before != after:
-            journal.update(settings=after)
+            journal.change_settings(after, context.clock.now())
         if account and "account.capital" in changed:
             whole = account.equity - store.book.totals().pnl
             journal.update(capital=capital_of(whole, context.settings.account.capital))

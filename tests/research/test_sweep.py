@@ -57,7 +57,11 @@ def rule(path, body):
 
 
 def test_each_trial_gives_the_orders_of_a_replay_and_all_are_scored_on_the_same_days():
-    grid = ["selection.formation_days=100,120", "selection.max_pairs=6,20", "spread.iterations=1,50"]
+    grid = [
+        "selection.formation_days=100,120",
+        "selection.max_pairs=6,20",
+        "spread.iterations=1,50",
+    ]
     findings = run([*grid, "signal.entry=1"])
     assert findings.summary.days == 80
     assert findings.trials["orders_hash"].nunique() == 8
@@ -306,7 +310,9 @@ def test_the_report_maps_the_table_and_keeps_typed_values_as_text(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<script>x" not in page and "&lt;script&gt;x" in page
     sources = page.split('<script type="application/json">')[1:]
-    [heat_map] = json.loads(sources[2].partition("</script>")[0])["data"]
+    source = next(one for one in sources if one.startswith('{"data":[{"type":"heatmap"'))
+    [heat_map] = json.loads(source.partition("</script>")[0])["data"]
+    assert f"signal.entry = {findings.summary.best.values['signal.entry']}; " in page
     sharpes = findings.trials["sharpe"].round(5)
     assert heat_map["x"] == ["1", "2"]
     assert heat_map["z"] == [[sharpes[2], sharpes[0]], [None, None]]
