@@ -191,7 +191,8 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
     daemon = strategy.Strategy(as_settings(base)).check()
     for number, (factor, level) in enumerate([(1, 1), (2, 1), (1, 3)]):
         write(factor, level)
-        expected = replay(PRICES, BASE | {"signal.entry": factor * level}).summary["orders_hash"]
+        built_in = BASE | {"signal.rule": "band", "signal.entry": factor * level}
+        expected = replay(PRICES, built_in).summary["orders_hash"]
         found = run(grid, base=base, out=tmp_path / "out", jobs=jobs)
         assert (found.summary.resumed, found.trials["orders_hash"][1]) == (0, expected)
         assert found.summary.earlier_trials == 2 * number
