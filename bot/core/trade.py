@@ -88,7 +88,7 @@ class Trade(Record, frozen=True):
     @property
     def pnl(self) -> Money:
         y, x = self.lots
-        return y.cash + y.value + x.cash + x.value + self.dividends - self.borrow + self.split_cash
+        return self.pnl_at(y.believed or y.mark, x.believed or x.mark)
 
     @property
     def cost(self) -> Money:

@@ -146,10 +146,11 @@ def _funds(context: Context, account: Account) -> Funds:
 
 
 def _has_absurd_price(store: Store, prices: Mapping[str, float]) -> bool:
+    trades = store.book.active().values()
+    believed = {lot.symbol: lot.believed or lot.mark for trade in trades for lot in trade.lots}
     return any(
-        is_jump(prices.get(lot.symbol, lot.mark), lot.believed or lot.mark, ABSURD_RATIO)
-        for trade in store.book.active().values()
-        for lot in trade.lots
+        is_jump(prices[symbol], believed[symbol], ABSURD_RATIO)
+        for symbol in believed.keys() & prices.keys()
     )
 
 

@@ -178,11 +178,9 @@ class Draft:
     @cached_property
     def _busy(self) -> set[tuple[str, str]]:
         """Pairs with a trade that is not one of this morning's exits."""
-        return {
-            trade.pair.key
-            for trade in self.holdings.trades.values()
-            if not trade.is_held or self.trades[trade.id].is_held
-        }
+        before = self.holdings.trades
+        leaving = {n for n, t in self.changed.items() if not t.is_held and before[n].is_held}
+        return {(t.pair.y, t.pair.x) for n, t in before.items() if n not in leaving}
 
     def _hold(self, row: int, reason: Reason) -> None:
         trade = self.holdings.trades[self.held.trade_ids.item(row)]

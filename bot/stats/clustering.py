@@ -43,7 +43,7 @@ def principal_components(returns: Floats, components: int | float, standardise: 
     if not standardise:
         table -= table.mean(axis=1, keepdims=True)
 
-    with _one_thread():
+    with one_thread():
         points = table.T @ _principal_axes(table, components)
     # An axis has no sign of its own: let the farthest stock lie on its positive side.
     farthest = points[np.abs(points).argmax(axis=0), np.arange(points.shape[1])]
@@ -101,7 +101,7 @@ def dbscan(points: Floats, min_samples: int, eps: float | None = None) -> Intege
         raise InputError(f"eps must be a positive distance, not {eps!r}")
     if len(points) < _checked(min_samples):
         return np.full(len(points), NOISE)
-    with _one_thread():
+    with one_thread():
         if eps is None:
             distances, _ = NearestNeighbors(n_neighbors=min_samples).fit(points).kneighbors(points)
             curve = np.sort(distances[:, -1])
@@ -126,7 +126,7 @@ def kmeans(points: Floats, k: int | None = None, seed: int = 0) -> Integers:
         sizes = np.unique(np.geomspace(1, most, ELBOW_CANDIDATES).round().astype(np.int64))
     else:
         sizes = np.array([min(k, distinct)])
-    with _one_thread():
+    with one_thread():
         fits = [KMeans(size, n_init=1, random_state=seed).fit(points) for size in sizes]
     best = fits[_knee(sizes, np.array([fit.inertia_ for fit in fits]))]
     return np.asarray(best.labels_, np.int64)
@@ -162,7 +162,7 @@ def _checked(min_samples: int) -> int:
     return min_samples
 
 
-def _one_thread() -> AbstractContextManager[Any]:
+def one_thread() -> AbstractContextManager[Any]:
     """Threaded sums round differently with each number of threads, which can move a label."""
     return cast(
         AbstractContextManager[Any], _thread_pools("sklearn.cluster" in sys.modules).limit(limits=1)

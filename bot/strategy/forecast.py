@@ -50,9 +50,10 @@ class ForecastReader(NamedTuple):
         columns = np.array([history.columns.get(symbol, -1) for symbol in model.symbols])
         bars = last_closes(history, columns, days + 1, mornings)
         returns = np.log(bars.closes[..., 1:] / bars.closes[..., :-1])
-        returns = np.where(np.isnan(returns), 0, returns.clip(-FORECAST_CLIP, FORECAST_CLIP))
+        returns.clip(-FORECAST_CLIP, FORECAST_CLIP, out=returns)
+        returns[np.isnan(bars.last)] = 0
         is_news = self._news(history, columns, mornings)
-        quiet = np.where(is_news, 0, returns)
+        quiet = returns * ~is_news
 
         pairs = len(model.step)
         spreads, centres = np.empty((mornings, pairs, days)), np.empty((mornings, pairs))
@@ -120,7 +121,7 @@ def _common_part(model: StockModel, returns: Floats) -> Floats:
 def _ramp(returns: Floats) -> Floats:
     """A sum with a day's variance, whose weights rise in a line to the latest day."""
     weights = np.arange(1.0, returns.shape[-1] + 1)
-    return np.asarray((returns * (weights / np.linalg.norm(weights))).sum(axis=-1))
+    return np.asarray(np.vecdot(returns, weights / np.linalg.norm(weights)))
 
 
 @kernel

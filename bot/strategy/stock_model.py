@@ -15,7 +15,7 @@ from bot.core.reasons import Reason
 from bot.core.settings import Settings
 from bot.market.history import History
 from bot.stats.arrays import Floats, Integers
-from bot.stats.clustering import principal_components
+from bot.stats.clustering import one_thread, principal_components
 from bot.strategy.news import QUARTER, news_days
 from bot.strategy.universe import Universe
 
@@ -57,7 +57,8 @@ def fit_model(
     places = principal_components(returns, factors, standardise=True) / math.sqrt(len(returns))
     basis = places / np.linalg.norm(places, axis=0).clip(1e-12)
     scaled = returns / volatility
-    squares = (scaled - scaled @ basis @ basis.T) ** 2
+    with one_thread():
+        squares = (scaled - scaled @ basis @ basis.T) ** 2
     own_share = (squares.mean(axis=0) + squares[-QUARTER:].mean(axis=0)) / 2
 
     place = {symbol: n for n, symbol in enumerate(symbols)}
@@ -85,8 +86,9 @@ def fit_model(
 
 
 def _gap_deviation(series: Floats, legs: Integers) -> Floats:
-    rows = np.ascontiguousarray(series.T)
-    return np.asarray((rows[legs[0]] - rows[legs[1]]).std(axis=1))
+    rows = np.ascontiguousarray((series - series.mean(axis=0)).T)
+    gaps = rows[legs[0]] - rows[legs[1]]
+    return np.asarray(np.sqrt(np.vecdot(gaps, gaps) / len(series)))
 
 
 def _drift(closes: Floats, volumes: Floats, volatility: Floats, settings: Settings) -> Floats:

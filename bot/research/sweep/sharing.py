@@ -11,11 +11,12 @@ from bot.core.settings import Settings
 from bot.market.history import History
 from bot.research.read_ahead import ReadingAhead
 from bot.strategy.clusters import Clusters
+from bot.strategy.forecast import ForecastReader
 from bot.strategy.reading import Basket, Read, Reader
 from bot.strategy.universe import Universe
 
 SHELF_BYTES = 250_000_000
-READING_BYTES = 500  # of one pair on one morning
+READING_BYTES, FORECAST_BYTES = 500, 80  # of one pair on one morning
 ENTRY_BYTES = 300  # about what Python spends on one small record
 
 # A screening explains a reset to a reader, and a trial has none.
@@ -109,6 +110,7 @@ class SharingStrategy(ReadingAhead):
         kept: tuple[Basket, Read] | None = self._fits.items.get(key)
         if kept is None or kept[0] is not basket:
             fresh = (basket, super().read(history, basket, reader))
-            self._fits.keep(key, fresh, 0 if kept else READING_BYTES * (len(basket.pairs) + 10))
+            each = FORECAST_BYTES if isinstance(reader, ForecastReader) else READING_BYTES
+            self._fits.keep(key, fresh, 0 if kept else each * (len(basket.pairs) + 10))
             return fresh[1]
         return kept[1]
