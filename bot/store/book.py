@@ -140,6 +140,12 @@ class Book:
         """The pairs of that day's trades."""
         return frozenset(self.db.execute("SELECT y, x FROM trades WHERE entered = ?", day))
 
+    def entries_between(self, first: date, last: date) -> tuple[int, int]:
+        """How many trades were entered, and how many of those opened."""
+        sql = "SELECT count(*), total(opened) FROM trades WHERE entered BETWEEN ? AND ?"
+        entered, opened = self.db.execute(sql, first, last).fetchone()
+        return entered, int(opened)
+
     def closed_jointly_on(self, day: date) -> frozenset[tuple[str, str]]:
         """The pairs of the joint trades that ended that day. They do not turn around."""
         return frozenset(t.pair.key for t in self.exited_since(day) if t.parameters.is_joint)

@@ -158,11 +158,15 @@ class Plans:
         condition = "WHERE (y, x) IN (VALUES (?, ?), (?, ?)) AND choice IN ('enter', 'exit')"
         return [one for _, one in self._decisions.select(f"{condition} ORDER BY id", y, x, x, y)]
 
-    def reason_counts(self, choice: Choice) -> dict[Reason, int]:
+    def reason_counts(
+        self, choice: Choice, first: date = date.min, last: date = date.max
+    ) -> dict[Reason, int]:
         """How often each reason led to this choice, the commonest first."""
-        sql = "SELECT reason, count(*) FROM decisions WHERE choice = ? GROUP BY 1"
-        counts = Counter({Reason(reason): count for reason, count in self.db.execute(sql, choice)})
-        packed = b"".join(codes for (codes,) in self.db.execute("SELECT codes FROM mornings"))
+        within = "WHERE day BETWEEN ? AND ?"
+        sql = f"SELECT reason, count(*) FROM decisions {within} AND choice = ? GROUP BY 1"
+        counts = Counter({Reason(why): n for why, n in self.db.execute(sql, first, last, choice)})
+        mornings = self.db.execute(f"SELECT codes FROM mornings {within}", first, last)
+        packed = b"".join(codes for (codes,) in mornings)
         by_code = np.bincount(np.frombuffer(packed, CODE))[1:].tolist()
         for (chosen, reason), count in zip(OUTCOMES, by_code, strict=False):
             if chosen is choice and count:
