@@ -10,8 +10,10 @@ from bot.core.decision import Choice
 from bot.core.trade import Stage
 from bot.engine.engine import Engine
 from bot.execution.ports import Broker
+from bot.market.synthetic import synthetic_market
 from bot.store.store import Store
-from tests.support.contexts import flat, pairs_context, prices_of, stretched
+from tests.engine.test_faults import JOINT
+from tests.support.contexts import flat, pairs_context, prices_of, started_context, stretched
 from tests.support.invariants import check_all
 
 BROKER_CALLS = [name for name in vars(Broker) if not name.startswith("_")]
@@ -62,10 +64,20 @@ BUSY = prices_of(
 )
 
 
-def busy_stretch(fuse, faults=None):
+def scripted(faults):
     """Entries, an exit, a stop, a symbol shared on both sides, and a second reset."""
     pairs = ["AAA/MMM", "CCC/MMM", "MMM/ZZZ"]
-    context = pairs_context(BUSY, pairs, {"selection.reset_days": 3}, faults=faults)
+    return pairs_context(BUSY, pairs, {"selection.reset_days": 3}, faults=faults)
+
+
+def joint(faults):
+    prices = synthetic_market(2, stocks=6, days=43, pairs=2, breaking=0).prices
+    settings = JOINT | {"selection.reset_days": 2, "selection.max_pairs": 3, "signal.max_days": 2}
+    return started_context(prices, settings, faults=faults)
+
+
+def busy_stretch(fuse, faults=None, make=scripted):
+    context = make(faults)
     broker, db = context.broker, context.store.db
     context = replace(context, broker=Wire(broker))
     for name in BROKER_CALLS:
@@ -94,16 +106,23 @@ def test_the_stretch_is_busy():
     assert len(store.plans.resets()) == 2
 
 
-@pytest.mark.parametrize("part", range(4))
-def test_every_crash_ends_as_if_there_had_been_none(part):
+@pytest.mark.parametrize(
+    ("make", "first", "stride"),
+    [
+        *((scripted, first, 4) for first in range(1, 5)),
+        (joint, 1, 5),
+        pytest.param(joint, 1, 1, marks=pytest.mark.slow),
+    ],
+)
+def test_every_crash_ends_as_if_there_had_been_none(make, first, stride):
     calm = Fuse()
-    store, broker = busy_stretch(calm)
+    store, broker = busy_stretch(calm, make=make)
     trades, orders = outcome(store, broker)
-    assert calm.count > 400
-    for moment in range(1 + part, calm.count + 1, 4):
-        store, broker = busy_stretch(Fuse(moment))
+    assert calm.count > 300 and Stage.CLOSED in {stage for _, stage, _ in trades}
+    for moment in range(first, calm.count + 1, stride):
+        store, broker = busy_stretch(Fuse(moment), make=make)
         trades_after, orders_after = outcome(store, broker)
-        assert store.plans.reason_counts(Choice.ENTER) == {"signal": len(trades)}, moment
+        assert sum(store.plans.reason_counts(Choice.ENTER).values()) == len(trades), moment
         assert trades_after == trades, moment
         assert sorted(orders_after) == sorted(orders), moment
 

@@ -20,6 +20,9 @@ CROWDED = {
     "signal.min_gain": "off",
     "signal.max_days": 3,
 }
+# The default method, as crowded. Its legs are large enough to fill in parts.
+JOINT = {name: value for name, value in CROWDED.items() if name != "signal.min_gain"}
+JOINT |= {"signal.entry": 1, "sizing.leg": 0.02}
 chance = st.sampled_from([0, 0.1, 0.4])
 any_faults = st.builds(
     Faults, st.integers(0, 10**6), chance, chance, chance, chance, chance, chance

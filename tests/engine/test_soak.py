@@ -19,7 +19,7 @@ from bot.engine.engine import Engine
 from bot.engine.startup import start
 from bot.market.synthetic import synthetic_market
 from bot.store.store import memory_store
-from tests.engine.test_faults import CROWDED
+from tests.engine.test_faults import CROWDED, JOINT
 from tests.faults.books import moody_rule
 from tests.support import invariants
 from tests.support.fake_alpaca.fates import Fate, Fates
@@ -169,7 +169,8 @@ def be_the_owner(soak, dice):
 def run_seed(folder, seed):
     dice, (rule, fails) = random.Random(seed), moody_rule(folder)
     with market(seed, Faults(seed, *chances(dice, 6))) as fake:
-        soak = Soak(fake, folder, SETTINGS | {"signal.rule": rule})
+        joint = JOINT | {"selection.max_pairs": 4}
+        soak = Soak(fake, folder, SETTINGS | {"signal.rule": rule} if seed % 2 else joint)
         for add in (spoil_the_wire, take_calls_down, deal_fates, spoil_the_data, be_the_owner):
             add(soak, dice)
         break_the_rule(soak, dice, fails)
@@ -187,6 +188,7 @@ def run_seed(folder, seed):
         assert not (store.orders.live() or store.book.unsettled() or store.journal.troubles())
         assert not state.entry_blocks and not store.journal.events_of("mismatch")
         assert state.capital == pytest.approx(soak.funded, abs=1000 * DOLLAR)
+        assert store.book.trades()
         assert len(store.journal.days()) == len(soak.sessions)
         invariants.check_days(store, fake.broker, within=max(soak.funded, money(1e5)) / 200)
 

@@ -16,13 +16,13 @@ from bot.core.session import moment
 from bot.market.synthetic import synthetic_market
 from bot.service.health import clear_heartbeat, read_health
 from bot.store.store import DATABASE, visit
-from tests.engine.test_faults import CROWDED
+from tests.engine.test_faults import JOINT
 from tests.support.command import pairsbot, spawn, wait_for
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.invariants import check_all, check_orders
 
-WARM_UP = CROWDED["selection.formation_days"]
-OPTIONS = [f"--set={name}={value}" for name, value in CROWDED.items()]
+WARM_UP = JOINT["selection.formation_days"]
+OPTIONS = [f"--set={name}={value}" for name, value in JOINT.items()]
 
 
 def look(folder, question):
@@ -35,7 +35,7 @@ def look(folder, question):
 @pytest.fixture
 def fake():
     simulated = SimulatedPrices(synthetic_market(0, 8, WARM_UP + 40, pairs=0, breaking=0).prices)
-    with fake_alpaca(simulated, moment(simulated.days[WARM_UP]), as_settings(CROWDED)) as server:
+    with fake_alpaca(simulated, moment(simulated.days[WARM_UP]), as_settings(JOINT)) as server:
         yield server
 
 

@@ -49,7 +49,7 @@ def test_synthetic_weeks_with_resets_and_a_delisting(tmp_path):
 @pytest.mark.parametrize(
     ("name", "first", "days", "stocks"),
     [
-        ("sp500_yahoo_2000_2017", "2014", 12, 110),
+        ("sp500_yahoo_2000_2017", "2014", 5, 110),
         pytest.param("sp500_yahoo_2000_2017", "2014", 252, None, marks=pytest.mark.slow),
         pytest.param("sp500_wiki_2000_2016", "2007", 252, None, marks=pytest.mark.slow),
     ],

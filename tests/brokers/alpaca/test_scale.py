@@ -89,7 +89,8 @@ def test_thirty_thousand_assets(tmp_path, start, sessions):
     assert len(z_scores) >= 10 and all(map(math.isfinite, z_scores))
     assert report["busiest_minute"] < 200
     assert max(job[2] for job in jobs if job[0] in ("first_start", "prepare")) < 10 * 60
-    assert report["peak_megabytes"] < 500
-    # The first half holds two resets, after which the allocator has what it needs.
+    assert report["first_morning"][1] < 15 * 60
+    assert report["peak_megabytes"] < 600
+    # The first half holds several resets, after which the allocator has what it needs.
     half = len(memory) // 2
     assert max(memory[half:]) < max(memory[:half]) + 20

@@ -54,8 +54,7 @@ def main(folder, start, sessions):
         context = alpaca_context(settings, store, folder, SILENT, _NoSkipping(clock))
         daemon = Daemon(context, folder, "paper", source(settings))
         measure("first_start", daemon.tick)
-        ahead = store.plans.preview()  # none if the start came late in a session, and decided it
-        watched = ahead.decisions if ahead else store.plans.decisions(daemon.upcoming.session.day)
+        watched = store.plans.outlook().signals.watched.rows()
         while len(memory) < sessions:
             due = daemon.upcoming
             clock.skip_to(due.at)
@@ -64,7 +63,12 @@ def main(folder, start, sessions):
             if due.job is Job.CLOSE:
                 memory.append(psutil.Process().memory_info().rss / 1e6)
         minute = timedelta(minutes=1)
+        first_day = store.book.trade(1).entered
+        first_orders = store.orders.between(first_day, first_day)
+        times = [order.created for order in first_orders]
+        opening = max(times) - min(times)
         report = {
+            "first_morning": [len(first_orders), opening.total_seconds()],
             "jobs": jobs,
             "busiest_minute": max(bisect_left(sent, at + minute) - n for n, at in enumerate(sent)),
             "z_scores": [decision.z for decision in watched],
