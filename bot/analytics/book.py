@@ -60,6 +60,8 @@ class Glance(Record, frozen=True):
     session_pnl: float | None  # since the last close, while a session is under way
     long: float
     short: float
+    risk: float | None  # the joint portfolio's forecast of yearly volatility
+    risk_target: float | None
     trades: list[OpenTrade]
     stocks: list[Position]  # the largest net first
     clusters: list[Position]
@@ -83,7 +85,8 @@ def glance(store: Store, status: Status, recent: RecentPrices | None) -> Glance:
     run, last = queries.last_settled(store, Job.EXECUTE), store.journal.last_day()
     ended = store.book.exited_since(run.day) if run else []
     is_in_session = run is not None and run.day > store.journal.state().closed_through
-    pnl = status.pnl + moved
+    pnl, settings = status.pnl + moved, store.journal.state().settings
+    forecasts = store.plans.forecasts(1) if settings.get("portfolio.method") == "joint" else []
     return Glance(
         quoted_at=recent.at if recent else None,
         unquoted=sum(
@@ -94,6 +97,8 @@ def glance(store: Store, status: Status, recent: RecentPrices | None) -> Glance:
         session_pnl=pnl - dollars(last.pnl if last else 0) if is_in_session else None,
         long=sum(stock.long for stock in stocks),
         short=sum(stock.short for stock in stocks),
+        risk=forecasts[0].volatility if forecasts else None,
+        risk_target=settings["portfolio.risk"] if forecasts else None,
         trades=shown,
         stocks=stocks,
         clusters=_positions(lots, labels, labels) if len(set(labels.values())) > 1 else [],

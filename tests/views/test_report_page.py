@@ -182,7 +182,7 @@ def test_the_report_s_command_gives_its_orders_hash_again(prices, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     write_prices(prices, "my prices.csv")
     options = ["--set=selection.formation_days=380", "--set=stops.max_loss=off", "--out=first"]
-    first = pairsbot("replay", "my prices.csv", *options, "--json").json
+    first = pairsbot("replay", "my prices.csv", "--preset=classic", *options, "--json").json
     facts = dict(
         re.findall(
             "<dt>(.*?)</dt><dd>(.*?)</dd>", (tmp_path / "first/report.html").read_text("utf-8")

@@ -5,12 +5,14 @@ import shlex
 from importlib.metadata import version
 from typing import Any
 
-from bot.core.config import public_values
+from bot.core.config import as_settings, public_values
+from bot.core.methods import INDEPENDENT_ONLY, JOINT_ONLY
 from bot.core.records import BotState
 from bot.core.settings import Settings
 
 # These sections change no result.
 _HOUSEKEEPING = ("alerts.", "dashboard.", "backups.", "account.name")
+_METHOD = "portfolio.method"
 
 
 def assumptions(state: BotState) -> list[str]:
@@ -60,7 +62,7 @@ def origin(
         words += [word for name in _files(universe) for word in ("--membership", name)]
         words += [word for name in _files(benchmark) for word in ("--benchmark", name)]
         words += ["--start", days[0], "--end", days[1]] if days[0] and days[1] else []
-    for name, value in _changes(state).items():
+    for name, value in ({_METHOD: state.settings[_METHOD]} | _changes(state)).items():
         words += ["--set", f"{name}={_as_typed(value).replace(', ', ',')}"]
     found = {"command": shlex.join(["pairsbot", *words]), "version": version("pairsbot")}
     return found | ({"orders hash": orders_hash} if orders_hash else {})
@@ -74,11 +76,13 @@ def _files(source: str | None) -> list[str]:
 
 def _in_use(state: BotState) -> dict[str, Any]:
     unused = _HOUSEKEEPING if state.mode == "paper" else (*_HOUSEKEEPING, "alpaca.")
-    return {name: value for name, value in state.settings.items() if not name.startswith(unused)}
+    idle = INDEPENDENT_ONLY if state.settings[_METHOD] == "joint" else JOINT_ONLY
+    return {k: v for k, v in state.settings.items() if not k.startswith(unused) and k not in idle}
 
 
 def _changes(state: BotState) -> dict[str, Any]:
-    defaults = public_values(Settings())
+    """From the defaults of its portfolio method."""
+    defaults = public_values(as_settings({_METHOD: state.settings[_METHOD]}))
     return {name: value for name, value in _in_use(state).items() if value != defaults.get(name)}
 
 

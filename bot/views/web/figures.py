@@ -107,7 +107,7 @@ def net_dollars(amounts: Mapping[str, float]) -> Figure | None:
     names = sorted(largest, key=lambda name: -amounts[name])
     nets = [amounts[name] for name in names]
     colours = [ACCENT if net > 0 else SECOND for net in nets]
-    return _dollar_bars(names, nets, colours, height=300)
+    return dollar_bars(names, nets, colours, height=300)
 
 
 def rolling_beta(results: Results) -> Figure | None:
@@ -245,10 +245,10 @@ def _ranking(table: pd.DataFrame) -> Figure | None:
         return None
     names = [f"{name} ({count:,})" for name, count in table["trades"].items()]
     colours = [GAIN if pnl > 0 else LOSS for pnl in table["pnl"]]
-    return _dollar_bars(names, table["pnl"].tolist(), colours, height=340)
+    return dollar_bars(names, table["pnl"].tolist(), colours, height=340)
 
 
-def _dollar_bars(names: list[str], amounts: list[float], colours: list[str], height: int) -> Figure:
+def dollar_bars(names: list[str], amounts: list[float], colours: list[str], height: int) -> Figure:
     ranking = bars(
         "Dollars",
         amounts,

@@ -12,6 +12,7 @@ from bot.analytics.status import Unstarted, status
 from bot.core.errors import InputError
 from bot.core.health import Health
 from bot.core.pair import parse_pair
+from bot.core.symbols import some
 from bot.core.words import counted
 from bot.store import queries
 from bot.store.store import Store
@@ -46,6 +47,8 @@ def light(store: Store, health: Health) -> dict[str, str]:
     if state is None:
         return {"text": "starting", "tone": "idle"}
     limits = [reason.value for reason in state.entry_blocks]
+    if state.paused_names:
+        limits.append(f"{some(state.paused_names, 2)} paused")
     if blocks := store.book.blocks():
         limits.append(f"{counted(len(blocks), 'symbol')} blocked")
     if store.journal.troubles() and not limits:

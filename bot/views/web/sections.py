@@ -6,14 +6,16 @@ from typing import Any
 
 from bot.analytics.extremes import Year, extremes
 from bot.analytics.results import Results
-from bot.core.decision import Choice
+from bot.core.decision import Entries
 from bot.core.pair import Reset, Screening
+from bot.core.reasons import Reason
 from bot.core.words import number
 from bot.store import queries
 from bot.store.store import Store
 from bot.views.tables import Cell, TextTable, label, pair_cell, right
 from bot.views.web import figures, trades
 from bot.views.web.assumptions import assumptions, origin, settings_rows
+from bot.views.web.attribution import money_sources
 
 
 def performance(results: Results) -> dict[str, Any]:
@@ -23,6 +25,7 @@ def performance(results: Results) -> dict[str, Any]:
         "closed": len(results.finished),
         "won": int((results.finished["pnl"] > 0).sum()),
         "worst": worst,
+        "sources": money_sources(results),
         "years": _years(worst.years),
         "yearly": figures.yearly_returns(worst.years),
         **figures.curves(results),
@@ -39,7 +42,7 @@ def trading(results: Results) -> dict[str, Any]:
         "holding": figures.holding_times(results),
         "z_scores": figures.z_scores(results),
         "z_limit": figures.Z_LIMIT,
-        "signals": _signals(results),
+        "signals": _signals(results.figures.entries),
         "pairs": trades.all_pairs(results),
         "trades": trades.all_trades(results),
     }
@@ -89,17 +92,15 @@ def _years(years: list[Year]) -> TextTable:
     return TextTable("Years", columns, rows, "No session has closed yet.")
 
 
-def _signals(results: Results) -> TextTable:
-    plans, span = results.store.plans, results.span
-    opened = sum(plans.reason_counts(Choice.ENTER, *span).values())
-    skipped = plans.reason_counts(Choice.SKIP, *span)
-    wanted = opened + sum(skipped.values())
+def _signals(entries: Entries) -> TextTable:
+    wanted = entries.wanted
     counts = [
         ("wanted", wanted, "entries that a signal asked for, counted each morning"),
-        ("opened", opened, "became a trade"),
-        *((label(reason), count, f"skipped: {reason.words}") for reason, count in skipped.items()),
+        ("opened", entries.opened, "became a trade"),
+        ("unfilled", entries.unfilled, "the orders did not fill, or have not yet"),
+        *((label(why), n, f"skipped: {Reason(why).words}") for why, n in entries.skipped.items()),
     ]
-    rows = [(name, f"{n:,}", f"{n / wanted:.1%}", words) for name, n, words in counts if wanted]
+    rows = [(name, f"{n:,}", f"{n / wanted:.1%}", words) for name, n, words in counts if n]
     columns = ["Outcome", *right("Entries", "Share"), "Meaning"]
     return TextTable("Every signal", columns, rows, "No entry was wanted.", ends_in_prose=True)
 

@@ -94,6 +94,8 @@ def _shares(lot: Lot, fills: list[tuple[int, float]] | None) -> str:
 
 def _exit_level(parameters: TradeParameters) -> str:
     signal = parameters.signal
+    if parameters.is_joint:
+        return "It has none: it closes once the book is better without it"
     if signal.rule not in _RULES_WITH_SET_LEVELS:
         return f"Set by the rule {signal.rule}"
     level = signal.entry / 2 if signal.exit is None else signal.exit
@@ -105,7 +107,7 @@ def _stops(trade: Trade) -> str:
     stops = [
         limit and f"a loss of {usd(limit)}",
         trade.max_days and counted(trade.max_days, "session"),
-        retest and f"a failed retest beyond abs(z) = {retest:g}",
+        retest and not trade.parameters.is_joint and f"a failed retest beyond abs(z) = {retest:g}",
     ]
     return "; ".join(stop for stop in stops if stop) or "It has no stop of its own"
 
