@@ -4,11 +4,16 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "Book": "bot.core.sizer",
+    "Entry": "bot.core.sizer",
+    "Formation": "bot.strategy.selectors",
     "InputError": "bot.core.errors",
     "Prices": "bot.market.prices",
     "Reading": "bot.strategy.reading",
     "Rule": "bot.strategy.rules",
+    "Selector": "bot.strategy.selectors",
     "Settings": "bot.core.settings",
+    "Sizer": "bot.core.sizer",
     "engle_granger": "bot.stats.cointegration",
     "fit_spreads": "bot.stats.spread_model",
     "load_prices": "bot.market.readers",

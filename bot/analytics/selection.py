@@ -42,8 +42,9 @@ def fate(reset: Reset, screening: Screening, y: str, x: str) -> Fate:
     found = next((one for one in screening.candidates if one.key == (y, x)), None)
     selection = json.loads(reset.fingerprint)["selection"]  # that day's, which may have changed
     if reason is Reason.NOT_TESTED:
-        listed = ["selection.pairs does not list it"]
-        evidence = listed if selection["pairs"] else _clusters(screening, y, x)
+        givers = [name for name in ("pairs", "pairs_file", "selector") if selection.get(name)]
+        evidence = [f"selection.{name} does not list it" for name in givers]
+        evidence = evidence or _clusters(screening, y, x)
     else:
         evidence = _numbers(found) if found else [_not_kept(reset, screening)]
         evidence += _rivals(reset, reason, y, x)

@@ -4,14 +4,14 @@ import json
 from operator import attrgetter
 
 from bot.core.methods import INDEPENDENT_ONLY, JOINT_ONLY
-from bot.core.sections import ROLLING_RULES, RULE_NAMES, Sections
+from bot.core.sections import ROLLING_RULES, RULE_NAMES, SELECTOR_NAMES, Sections
 
 
 def objection(settings: Sections) -> str | None:
     for name, choice in unused(settings):
-        return (
-            f"{name} has no effect with {choice} = {json.dumps(attrgetter(choice)(settings)):.60}"
-        )
+        value = attrgetter(choice)(settings)
+        shown = json.dumps("off" if value is None else value, default=str)
+        return f"{name} has no effect with {choice} = {shown:.60}"
     return next((message for is_present, message in _contradictions(settings) if is_present), None)
 
 
@@ -19,6 +19,7 @@ def unused(settings: Sections) -> list[tuple[str, str]]:
     """Each setting that is off its default but has no effect, with the choice that causes that."""
     method, selection, signal = settings.clustering.method, settings.selection, settings.signal
     rule, has_pca = signal.rule, method not in ("sectors", "none")
+    selector, from_file = selection.selector, selection.pairs_file
     cases = [
         ("clustering.method", not has_pca, "components standardise"),
         ("clustering.method", method not in ("optics", "dbscan"), "min_samples"),
@@ -26,15 +27,24 @@ def unused(settings: Sections) -> list[tuple[str, str]]:
         ("clustering.method", method not in ("kmeans", "ward"), "k"),
         ("clustering.method", method != "sectors", "sectors"),
         ("selection.pairs", selection.pairs, "false_discovery quiet_state"),
+        ("selection.pairs", selection.pairs, "pairs_file selector params"),
+        ("selection.pairs_file", from_file, "test false_discovery quiet_state rank"),
+        ("selection.pairs_file", from_file, "selector params"),
+        ("selection.pairs_file", from_file and selection.max_per_symbol, "max_per_symbol"),
+        ("selection.selector", selector, "test false_discovery quiet_state rank"),
+        ("selection.selector", selector in (None, *SELECTOR_NAMES), "params"),
         ("selection.pairs", selection.pairs and selection.max_per_symbol, "max_per_symbol"),
         ("selection.test", selection.test != "cointegration", "false_discovery"),
         ("selection.test", selection.test != "elliott", "quiet_state"),
-        ("signal.rule", rule in RULE_NAMES and rule != "zscore", "window"),
+        ("signal.rule", rule in RULE_NAMES and rule not in ("zscore", "kalman"), "window"),
+        ("signal.rule", rule in RULE_NAMES and rule != "kalman", "params"),
         ("signal.rule", rule in ("bertram", "zeng_lee"), "entry exit"),
         ("signal.rule", rule == "passage" and signal.entry, "exit"),
         ("signal.rule", rule in ROLLING_RULES and signal.news_volume, "news_volume"),
         ("signal.direction", signal.direction == "follow" and signal.news_volume, "news_volume"),
         ("sizing.equal_capital", settings.sizing.equal_capital, "leg"),
+        ("sizing.sizer", settings.sizing.sizer, "equal_capital"),
+        ("sizing.sizer", not settings.sizing.sizer, "params"),
     ]
     others = INDEPENDENT_ONLY if settings.portfolio.method == "joint" else JOINT_ONLY
     found = [(name, "portfolio.method") for name in others]
@@ -50,6 +60,7 @@ def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
     signal, sizing, risk = settings.signal, settings.sizing, settings.risk
     in_pairs = set(settings.own_symbols() if selection.pairs else ())
     finds_levels = signal.rule in ("bertram", "zeng_lee")
+    may_hedge = signal.rule == "kalman" or signal.rule not in RULE_NAMES
     is_joint, leg = settings.portfolio.method == "joint", sizing.leg or 0
     stop = None if is_joint else settings.stops.retest_z
     return [
@@ -90,8 +101,12 @@ def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
             "spread.fit_days must not exceed selection.formation_days",
         ),
         (
-            sizing.by_hedge_ratio and spread.kind != "hedged",
-            'sizing.by_hedge_ratio needs spread.kind = "hedged"',
+            sizing.by_hedge_ratio and spread.kind != "hedged" and not may_hedge,
+            'sizing.by_hedge_ratio needs spread.kind = "hedged", or a rule that has a hedge ratio',
+        ),
+        (
+            selection.selector == "johansen" and selection.max_pvalue not in (0.1, 0.05, 0.01),
+            "Johansen's tables have only selection.max_pvalue = 0.1, 0.05 and 0.01",
         ),
         (
             (signal.exit or 0) > signal.entry,

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from bot.core.coherence import unused
 from bot.core.errors import InputError
+from bot.core.plugin_settings import PLUGIN_KEYS
 from bot.core.sections import Sections
 from bot.core.settings import Settings
 
@@ -88,9 +89,23 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def known_name(name: str) -> str:
-    if name not in _NAMES:
+    if name not in _NAMES and not as_parameter(name):
         raise InputError(f"unknown setting {name!r}; the nearest is {_nearest(name)}")
     return name
+
+
+def as_parameter(name: str) -> tuple[str, str] | None:
+    """The section and the key of a plug-in's own parameter, such as `signal.params.trail`."""
+    section, _, key = name.partition(".params.")
+    return (section, key) if section in PLUGIN_KEYS and key else None
+
+
+def ignored(settings: Settings, overrides: Mapping[str, Any]) -> set[str]:
+    """Those of the overrides that others among them leave without effect."""
+    given = _dotted(overrides)
+    values = _merged(_dotted(settings.model_dump(exclude_unset=True)), given)
+    idle = {name for name, choice in unused(_validate(Sections, values)) if choice in given}
+    return {name for name in overrides if ".".join(name.split(".")[:2]) in idle}
 
 
 def public_values(settings: Settings) -> dict[str, Any]:
@@ -133,29 +148,45 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _parse(text: str) -> Any:
-    """Lists and quoted text are TOML. The rest stays text, for pydantic to read by its type."""
+    """Lists, tables and quoted text are TOML. The rest is for pydantic to read by its type."""
     text = text.strip()
     try:
         return (
-            tomllib.loads(f"value = {text}")["value"] if text.startswith(("[", '"', "'")) else text
+            tomllib.loads(f"value = {text}")["value"] if text.startswith(tuple("[{\"'")) else text
         )
     except (ValueError, RecursionError):
         return text
 
 
 def _dotted(nested: Mapping[str, Any]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
+    """Each name is section.key, so a plug-in's parameters are one value: a table."""
+    named: list[tuple[str, Any]] = []
     for section, content in nested.items():
-        if isinstance(content, Mapping):
-            values |= {f"{section}.{key}".lower(): value for key, value in content.items()}
+        if isinstance(content, Mapping) and "." not in section:
+            named += [(f"{section}.{key}".lower(), value) for key, value in content.items()]
         else:
-            values[section.lower()] = content
+            named.append((section.lower(), content))
+    return _merged(
+        *(
+            {f"{own[0]}.params": {own[1]: value}} if (own := as_parameter(name)) else {name: value}
+            for name, value in named
+        )
+    )
+
+
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, and in a table of parameters, key by key."""
+    values: dict[str, Any] = {}
+    for name, value in (item for layer in layers for item in layer.items()):
+        if isinstance(value, Mapping) and isinstance(earlier := values.get(name), Mapping):
+            value = {**earlier, **value}
+        values[name] = value
     return values
 
 
 def _layered(*layers: Mapping[str, Any]) -> Settings:
     """Later layers win. A choice also lifts the earlier layers' settings that it has no use for."""
-    values = {name: value for layer in layers for name, value in layer.items()}
+    values = _merged(*layers)
     level = {name: number for number, layer in enumerate(layers) for name in layer}
     for name, choice in unused(_validate(Sections, values)):
         if level.get(name, 0) < level.get(choice, 0):

@@ -20,6 +20,7 @@ INDEPENDENT_ONLY = (
     "selection.quiet_state",
     "spread.kind",
     "signal.rule",
+    "signal.params",
     "signal.exit",
     "signal.window",
     "signal.direction",

@@ -9,6 +9,9 @@ from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.symbols import normal_symbol
 
+# A plug-in's hedge ratio must be between these.
+LEAST_HEDGE, MOST_HEDGE = 0.2, 5.0
+
 
 class Pair(Record, frozen=True, cache_hash=True):
     """Two symbols and the band of their spread over the formation window.
@@ -116,4 +119,5 @@ FATES = (
     Reason.SYMBOL_FULL,
     Reason.OUTRANKED,
     Reason.FLAT_SPREAD,
+    Reason.LOPSIDED,
 )

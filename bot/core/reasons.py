@@ -20,7 +20,7 @@ class Reason(StrEnum):
     NO_LAST_BAR = "no_last_bar", "no real bar on the last day of the formation window"
     THINLY_TRADED = "thinly_traded", "not among the most traded (universe.size)"
     # What a reset made of a pair
-    NOT_TESTED = "not_tested", "not in the same cluster, or not in selection.pairs, so never tested"
+    NOT_TESTED = "not_tested", "not in the same cluster, or not listed or selected, so never tested"
     CHOSEN = "chosen", "chosen"
     NOT_COINTEGRATED = "not_cointegrated", "failed the Engle-Granger test (selection.max_pvalue)"
     FALSE_DISCOVERY = (
@@ -130,8 +130,15 @@ class Reason(StrEnum):
     WORTH_KEEPING = "worth_keeping", "closing it would not be worth the cost, and no stop is hit"
     NOT_WORTH_KEEPING = "not_worth_keeping", "the book is better without it, even after the cost"
     LEFT_UNIVERSE = "left_universe", "a leg is no longer in the universe, so it has no forecast"
+    # Of plug-ins
+    LOPSIDED = "lopsided", "by its hedge ratio, one leg would be over five times the other"
+    RULE_DECLINED = "rule_declined", "the rule allows no entry today"
+    RULE_STOP = "rule_stop", "the rule's own stop closed it"
+    SIZER_DECLINED = "sizer_declined", "the sizer gave it no size"
+    SIZER_FAILED = "sizer_failed", "the sizer gave no usable answer, so nothing opens"
+    SIZER_CLOSED = "sizer_closed", "the sizer closed it"
 
 
+STOPS = frozenset({Reason.RETEST_STOP, Reason.LOSS_STOP, Reason.RULE_STOP})
 # After these exits a pair rests until the next reset.
-RESTING_EXITS = frozenset({Reason.TIME_LIMIT, Reason.RETEST_STOP, Reason.LOSS_STOP})
-STOPS = frozenset({Reason.RETEST_STOP, Reason.LOSS_STOP})
+RESTING_EXITS = STOPS | {Reason.TIME_LIMIT, Reason.SIZER_CLOSED}

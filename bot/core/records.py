@@ -143,6 +143,7 @@ class Step(StrEnum):
     RECONCILE = "reconcile"
     RESET = "reset_failed"
     RULE = "rule"
+    SIZER = "sizer"
 
 
 # The kinds of trouble: those of the steps, and these conditions.

@@ -20,13 +20,15 @@ from pydantic import (
 from bot.core.methods import INDEPENDENT_DEFAULTS, SUGGESTS_INDEPENDENT
 from bot.core.money import Money, money
 from bot.core.pair import parse_pair
+from bot.core.plugin_settings import NO_PARAMS, Params, plugin_name
 from bot.core.session import SESSIONS_A_YEAR
 from bot.core.symbols import checked_symbol
 
 MAX_DAYS = 5000
 MAX_UNIVERSE = 10_000
-ROLLING_RULES = ("zscore", "innovation", "forecast", "passage")
-RULE_NAMES = ("band", *ROLLING_RULES, "bertram", "zeng_lee")
+ROLLING_RULES = ("zscore", "innovation", "forecast", "passage", "kalman")
+RULE_NAMES = ("band", *ROLLING_RULES, "bertram", "zeng_lee", "distance")
+SELECTOR_NAMES = ("distance", "johansen")
 
 
 def _split_commas(value: Any) -> Any:
@@ -39,13 +41,6 @@ def _split_addresses(value: Any) -> Any:
         return value
     parts = re.sub(r",(?=[A-Za-z][A-Za-z0-9]{0,31}:/)", " ", value).split()
     return [address for part in parts if (address := part.strip(","))]
-
-
-def _rule_name(text: str) -> str:
-    name = text.strip() if ":" in text else text.strip().lower()
-    if ":" not in name and name not in RULE_NAMES:
-        raise ValueError(f"use {', '.join(RULE_NAMES)}, or file.py:Class for your own")
-    return name
 
 
 Symbol = Annotated[str, AfterValidator(checked_symbol)]
@@ -127,6 +122,12 @@ class SelectionSettings(Section):
     """What a pair must pass: Engle-Granger, or 0 < B < 1 in the spread model."""
     pairs: Annotated[tuple[PairName, ...], Listed] = ()
     """Your own pairs, such as ["KO/PEP"]. They take the place of clusters and of the test."""
+    pairs_file: Path | None = None
+    """The same from a file, which may date them."""
+    selector: Annotated[str, plugin_name(*SELECTOR_NAMES)] | None = None
+    """In place of `test` and `rank`: distance, johansen, or yours: "file.py:Class"."""
+    params: Params = NO_PARAMS
+    """The selector's own parameters."""
     log_prices: bool = True
     """Run Engle-Granger on log prices, not on prices."""
     max_pvalue: float = Field(0.10, gt=0, le=1)
@@ -156,6 +157,11 @@ class SelectionSettings(Section):
     close_at_reset: Literal["none", "dropped", "all"] = "none"
     """Which trades a reset closes: none, those whose pair is not chosen again, or all."""
 
+    @property
+    def is_listed(self) -> bool:
+        """The pairs are the user's own."""
+        return bool(self.pairs or self.pairs_file)
+
 
 class SpreadSettings(Section):
     """The spread, and the model fitted to it each morning."""
@@ -171,14 +177,16 @@ class SpreadSettings(Section):
 class SignalSettings(Section):
     """When a trade opens and closes."""
 
-    rule: Annotated[str, AfterValidator(_rule_name)] = "band"
-    """band, zscore, innovation, forecast, passage, bertram, zeng_lee, or yours: "file.py:Class"."""
+    rule: Annotated[str, plugin_name(*RULE_NAMES)] = "band"
+    """band, zscore, innovation, forecast, passage, kalman, bertram, zeng_lee, distance or yours."""
+    params: Params = NO_PARAMS
+    """The rule's own parameters."""
     entry: float = Field(2.0, ge=0)
     """Higher means fewer entries. It scales the joint hurdle; a rule enters beyond this abs(z)."""
     exit: float | None = None
     """Leave within this many deviations of the mean; negative: past it. Off: half of `entry`."""
     window: int = Field(90, ge=5, le=MAX_DAYS)
-    """zscore: the closes in its rolling mean and deviation."""
+    """The closes in zscore's mean and deviation, and in kalman's filter."""
     direction: Literal["revert", "follow"] = "revert"
     """Sell a spread that is above its estimate, or buy it, which is momentum."""
     require_reversion: bool = True
@@ -220,6 +228,10 @@ class SizingSettings(Section):
     """Ignore `leg`: spread risk.max_gross equally over the trades, and rebalance them daily."""
     by_hedge_ratio: bool = False
     """Hold the legs in the fitted hedge ratio, not dollar for dollar."""
+    sizer: Annotated[str, plugin_name()] | None = None
+    """Yours, as "file.py:Class". It sizes the entries that the portfolio method proposes."""
+    params: Params = NO_PARAMS
+    """The sizer's own parameters."""
 
 
 class RiskSettings(Section):

@@ -16,7 +16,7 @@ from bot.execution.ports import MarketData
 from bot.store.store import Store
 
 # The troubles that `catch_up` can end. Prepare and execute try the others again themselves.
-CAUGHT_UP = frozenset(Step) - {Step.HISTORY, Step.PORTFOLIO, Step.RESET, Step.RULE}
+CAUGHT_UP = frozenset(Step) - {Step.HISTORY, Step.PORTFOLIO, Step.RESET, Step.RULE, Step.SIZER}
 MOST_PROBED = 100
 BENCHMARK_OWED_FOR = timedelta(days=30)
 # A smaller gap between the account and the book may be only a difference in prices.

@@ -47,6 +47,10 @@ def execute(context: Context, session: Session) -> None:
     ) or choose_targets(
         signals.replace(forecast=None), holdings, conditions.replace(funds=None), context.settings
     )
+    if targets.failure:
+        context.notifier.failed(Step.SIZER, targets.failure)
+    else:
+        context.notifier.all_clear(Step.SIZER)
 
     with store.transaction():
         if not waiting or waiting != targets.waiting:  # else this try has nothing new to go on

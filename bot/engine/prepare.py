@@ -73,12 +73,12 @@ def decide(context: Context, day: date) -> Morning:
     )
     if history is None:
         history = History.without_bars([one.day for one in store.journal.days(last=length)])
-    elif not strategy.is_reset_due(reset, history):
+    elif not strategy.is_reset_due(reset, history, day):
         notifier.all_clear(Step.RESET)
     elif new := notifier.attempt(Step.RESET, lambda: _reset(context, day, held, reset)):
         history, reset, screening = new
 
-    opinion = strategy.signals(history, reset, held)
+    opinion = strategy.signals(history, reset, held, day)
     if opinion.failure:
         notifier.failed(Step.RULE, opinion.failure)
     else:
@@ -118,7 +118,7 @@ def _reset(
     context: Context, day: date, held: Sequence[Trade], last: Reset | None
 ) -> tuple[History, Reset, Screening]:
     strategy = context.strategy
-    candidates = eligible(context.market.candidates(day), context.settings)
+    candidates = eligible(context.market.candidates(day), context.settings, day)
     symbols: Collection[str] = candidates.union(*(trade.pair.key for trade in held))
     # Joint trades are seen out on the last model, if the new reset should make none.
     model = last.model if last and any(trade.parameters.is_joint for trade in held) else None
@@ -158,7 +158,8 @@ def _begin_reset(context: Context, reset: Reset, screening: Screening) -> None:
     else:
         tested = f"{funnel['tested']} pairs tested among {funnel['universe']} stocks"
         notifier.tell("info", "reset", "reset", f"reset: {tested}, {funnel['chosen']} chosen")
-    own = context.settings.own_symbols()
+    settings = context.settings
+    own = sorted(screening.excluded) if settings.selection.pairs_file else settings.own_symbols()
     if lacking := [symbol for symbol in own if screening.excluded.get(symbol) == Reason.FEW_BARS]:
         message = f"of your own symbols, these have too few bars to be traded: {', '.join(lacking)}"
         notifier.tell("notice", "left_out", "reset", message)

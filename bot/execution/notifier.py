@@ -36,6 +36,7 @@ CONSEQUENCES = {
     Step.RECONCILE: "the book cannot be checked against the account, so nothing opens; exits go on",
     Step.RESET: "the reset failed, so the old pairs stay while it is tried again",
     Step.RULE: "the rule fails; where it does, only time limits and loss stops close trades",
+    Step.SIZER: "the sizer fails, so nothing opens; exits go on",
 }
 
 

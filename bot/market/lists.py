@@ -63,7 +63,7 @@ def read_symbols(source: FilePath) -> list[str]:
         return _once_each(map(checked_symbol, _words(source)))
     path = as_path(source)
     with reading(path):
-        tables = _tables(path)
+        tables = list_tables(path)
         if found := _headed(tables, ["symbol"]):
             return _once_each(_symbols(found.cells.keep(matches(found.cells.columns[0], r"\w"))))
         return _once_each(_unheaded_symbols(tables[0]))
@@ -73,7 +73,7 @@ def read_membership(source: FilePath | pd.DataFrame) -> Membership:
     """Read spells (symbol, start, end), or lists of all the members on each of some dates."""
     item = source if isinstance(source, pd.DataFrame) else as_path(source)
     with reading(item):
-        tables = _tables(item)
+        tables = list_tables(item)
         if found := _headed(tables, ["symbol", "start", "end"]):
             return _spells(*found)
         if found := _headed(tables, ["symbol", "date"], without=["start", "end"]):
@@ -88,7 +88,7 @@ def read_sectors(path: FilePath) -> dict[str, str]:
     """Each symbol's sector. A symbol whose sector is blank is left out."""
     path = as_path(path)
     with reading(path):
-        if not (found := _headed(_tables(path), ["symbol", "sector"])):
+        if not (found := _headed(list_tables(path), ["symbol", "sector"])):
             raise InputError("sectors need the columns symbol and sector, named in a header")
         names = [" ".join(name.split()).rstrip(".") for name in found.cells.columns[1].to_pylist()]
         cells = found.cells.keep(np.array([name.lower() not in BLANKS for name in names], bool))
@@ -148,7 +148,7 @@ def _once_each(symbols: Iterable[str]) -> list[str]:
     return found
 
 
-def _tables(source: Path | pd.DataFrame) -> list[Table]:
+def list_tables(source: Path | pd.DataFrame) -> list[Table]:
     if isinstance(source, Path):
         check_limit("bytes in a list", source.stat().st_size)
     if not (tables := open_tables(source)):
@@ -156,7 +156,7 @@ def _tables(source: Path | pd.DataFrame) -> list[Table]:
     return tables
 
 
-def _cells(table: Table, positions: list[int], header: int) -> Cells:
+def list_cells(table: Table, positions: list[int], header: int) -> Cells:
     """The text under a header, less its repeats, empty rows, comments, totals and notes."""
     cells = table.read(positions, header)
     check_limit("rows in a list", len(cells.rows))
@@ -181,7 +181,7 @@ def _headed(tables: list[Table], roles: Sequence[str], without: Sequence[str] = 
             found = _symbol_headers(table.head, found)
         if found and set(map(role_of, names := table.head[found[0]])).isdisjoint(without):
             positions = [find_column(names, role) or 0 for role in roles]
-            return _List(_cells(table, positions, found[0]), [names[i] for i in positions])
+            return _List(list_cells(table, positions, found[0]), [names[i] for i in positions])
     return None
 
 
@@ -196,7 +196,7 @@ def _symbol_headers(head: list[Row], found: list[int]) -> list[int]:
 
 def _unheaded_symbols(table: Table) -> list[str]:
     """Every word of every cell, below any title."""
-    cells, symbols = _cells(table, list(range(max(map(len, table.head)))), -1), list[str]()
+    cells, symbols = list_cells(table, list(range(max(map(len, table.head)))), -1), list[str]()
     texts = (column.to_pylist() for column in cells.columns.values())
     for number, *row in zip(cells.rows, *texts, strict=True):
         line = ",".join(row).partition("#")[0].rstrip(",")
@@ -210,7 +210,7 @@ def _unheaded_symbols(table: Table) -> list[str]:
     return [checked_symbol(symbol) for symbol in symbols]
 
 
-def _days(column: Distinct, name: str) -> Days:
+def list_days(column: Distinct, name: str) -> Days:
     """The day of each row, or NaT where it is blank."""
     check_limit("dates", len(column.values))
     days = parse_days(column, name)
@@ -221,20 +221,26 @@ def _days(column: Distinct, name: str) -> Days:
 
 
 def _spells(cells: Cells, names: Row) -> Membership:
-    symbols, (_, start, end) = _symbols(cells), names
+    symbols = _symbols(cells)
+    return Membership(np.array(symbols), *spell_days(cells, 1, names[1:], symbols))
+
+
+def spell_days(cells: Cells, first: int, names: Row, members: list[str]) -> tuple[Days, Days]:
+    """The starts in column `first` and the ends in the next, which have these names."""
+    (start, end), columns = names, [cells.columns[first], cells.columns[first + 1]]
     # Both columns together show the order of day and month, and either may state it.
-    both = Cells({0: stack([cells.columns[1], cells.columns[2]])}, cells.rows.append(cells.rows))
-    starts, ends = np.split(_days(both.distinct(0), end if "(" in end else start), 2)
+    both = Cells({0: stack(columns)}, cells.rows.append(cells.rows))
+    starts, ends = np.split(list_days(both.distinct(0), end if "(" in end else start), 2)
     for i in np.flatnonzero(ends < starts).tolist():
         raise InputError(
-            f"row {cells.rows[i]}: {symbols[i]} leaves on {ends[i]}, before it joins on {starts[i]}"
+            f"row {cells.rows[i]}: {members[i]} leaves on {ends[i]}, before it joins on {starts[i]}"
         )
-    return Membership(np.array(symbols), starts, ends)
+    return starts, ends
 
 
 def _snapshots(cells: Cells, names: Row) -> Membership:
     """Each list of members holds until the next one."""
-    days = _days(cells.distinct(1), names[1])
+    days = list_days(cells.distinct(1), names[1])
     for row in cells.rows[np.isnat(days)]:
         raise InputError(f"row {row} has symbols but no date")
     lists = [_words(text) for text in cells.columns[0].to_pylist()]

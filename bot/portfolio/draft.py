@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from bot.core.decision import CODES, NO_DECISION, OUTCOMES, Choice
 from bot.core.money import DOLLAR
@@ -20,6 +21,11 @@ PASSING = (Reason.NO_QUOTE, Reason.UNAVAILABLE, Reason.SUSPECT_PRICE)
 TURNING = {CODES[Choice.EXIT, Reason.CONVERGED], CODES[Choice.EXIT, Reason.RESET]}
 
 
+class Proposal(NamedTuple):
+    leg_value: float
+    counts: tuple[int, int] | None
+
+
 class Draft:
     def __init__(
         self, signals: Signals, holdings: Holdings, conditions: Conditions, settings: Settings
@@ -30,6 +36,7 @@ class Draft:
         self.trades = dict(holdings.trades)  # as they will be
         self.changed: dict[int, Trade] = {}
         self.waiting: set[str] = set()  # pairs whose obstacle is one of PASSING
+        self.proposed: dict[int, Proposal] = {}  # for a sizer, by the row of `watched`
         self.upset = {action.symbol for action in signals.actions or ()}
         self._next_id = holdings.next_id
 
@@ -103,11 +110,18 @@ class Draft:
                 self.waiting.add(self.watched.pairs[row].name)
         return obstacle is None
 
-    def open(
-        self, row: int, leg_value: float, counts: tuple[int, int] | None = None
-    ) -> Trade | None:
+    def open(self, row: int, leg_value: float, counts: tuple[int, int] | None = None) -> bool:
+        """What a method calls. A user's sizer has the last word, so with one it only proposes."""
+        if self.settings.sizing.sizer:
+            self.proposed[row] = Proposal(leg_value, counts)
+            return True
+        return self.place(row, leg_value, counts) is not None
+
+    def place(self, row: int, leg_value: float, counts: tuple[int, int] | None) -> Trade | None:
         """Open a free pair in whole shares, if the limits allow. If not, the reason is recorded."""
         watched, pair, sizing = self.watched, self.watched.pairs[row], self.settings.sizing
+        if ratio := watched.number("hedge_ratio", row):
+            pair = pair.replace(hedge_ratio=ratio)
         price_y, price_x = self.conditions.prices[pair.y], self.conditions.prices[pair.x]
         watched.note(row, leg_value=leg_value, price_y=price_y, price_x=price_x)
         counts = counts or match_shares(leg_value, price_y, price_x, leg_ratio(pair, sizing))

@@ -69,6 +69,16 @@ def joint(draft: Draft, model: StockModel, forecast: Forecast) -> BookForecast |
     )
 
 
+def reweighed(
+    book: BookForecast, draft: Draft, model: StockModel, forecast: Forecast
+) -> BookForecast:
+    """For the trades that a sizer made of the proposed ones."""
+    legs, lots = _lots([trade for trade in draft.trades.values() if trade.is_held], model)
+    held = np.bincount(legs.ravel(), lots.ravel(), len(model.symbols) + 1)[:-1]
+    variance = ((held @ model.loadings) ** 2).sum() + model.own_variance @ held**2
+    return book.replace(gain=float(held @ forecast.gain), risk=math.sqrt(variance))
+
+
 class _JointBook:
     def __init__(
         self, draft: Draft, model: StockModel, forecast: Forecast, appetite: Appetite

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from bot.core.decision import Decisions
+from bot.core.errors import InputError
 from bot.core.forecast import BookForecast
 from bot.core.outlook import Conditions, Holdings, Signals
 from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.portfolio.draft import Draft
 from bot.portfolio.independent import independent
-from bot.portfolio.joint import joint
+from bot.portfolio.joint import joint, reweighed
+from bot.portfolio.user_sizer import UserSizer
 
 
 class Targets(NamedTuple):
@@ -20,6 +22,7 @@ class Targets(NamedTuple):
     trades: dict[int, Trade]  # those that are new or have changed, by id
     waiting: frozenset[str]  # entries whose obstacle may be gone within minutes
     book: BookForecast | None  # from the joint portfolio
+    failure: InputError | None  # of a user's sizer
 
 
 class NetOrder(NamedTuple):
@@ -34,12 +37,22 @@ def choose_targets(
 ) -> Targets:
     draft = Draft(signals, holdings, conditions, settings)
     draft.apply_stops()
+    sizer = UserSizer(draft) if settings.sizing.sizer else None
+    if sizer:
+        sizer.close()
     model, book = signals.reset and signals.reset.model, None
     if model and signals.forecast:
         book = joint(draft, model, signals.forecast)
     if not (book and signals.reset and signals.reset.is_joint):
         independent(draft)
-    return Targets(draft.held, draft.watched, draft.changed, frozenset(draft.waiting), book)
+    if sizer:
+        sizer.open()
+        if book and model and signals.forecast:
+            book = reweighed(book, draft, model, signals.forecast)
+    failure = sizer.failure if sizer else None
+    return Targets(
+        draft.held, draft.watched, draft.changed, frozenset(draft.waiting), book, failure
+    )
 
 
 def sendable(orders: Iterable[NetOrder], holdings: Holdings) -> list[NetOrder]:

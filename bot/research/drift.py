@@ -14,16 +14,16 @@ from bot.core.decision import Choice, Decision
 from bot.core.errors import InputError
 from bot.core.money import dollars
 from bot.core.order import ORDER_TAG, Status
+from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.core.trade import Fill, Trade
 from bot.research.replay import simulate
 from bot.research.scenario import Scenario
 from bot.store.store import Store
 from bot.strategy.strategy import Strategy, days_needed
-from bot.strategy.user_rules import fresh_rules
 
 
-@fresh_rules()
+@fresh_plugins()
 def drift(store: Store, prices: Any) -> Drift:
     """Replay `prices` under the store's latest settings, in the universe that it had."""
     first, last = _period(store)
@@ -75,7 +75,7 @@ def _stored_settings(store: Store) -> Settings:
     return as_settings(state.settings | money | {"universe.symbols": []})
 
 
-@fresh_rules()
+@fresh_plugins()
 def prices_needed(store: Store) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
     first, last = _period(store)

@@ -13,6 +13,7 @@ from bot.analytics.results import Results
 from bot.brokers.simulated.context import simulated_context
 from bot.brokers.simulated.faults import Faults
 from bot.core.config import as_settings
+from bot.core.plugins import fresh_plugins
 from bot.core.records import Job
 from bot.core.session import Session, moment, next_weekday
 from bot.core.settings import Settings
@@ -26,7 +27,6 @@ from bot.research.read_ahead import ReadingAhead
 from bot.research.scenario import Scenario, unattended
 from bot.store.store import memory_store
 from bot.strategy.strategy import Strategy
-from bot.strategy.user_rules import fresh_rules
 
 Progress = Callable[[int, int], object]  # days done, days in all
 
@@ -35,7 +35,7 @@ SILENT = structlog.wrap_logger(
 ).bind()
 
 
-@fresh_rules()
+@fresh_plugins()
 def replay(
     prices: Any,
     settings: Settings | Mapping[str, Any] | None = None,

@@ -7,16 +7,16 @@ from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.errors import InputError
 from bot.core.pair import Candidate
+from bot.core.plugins import fresh_plugins
 from bot.core.session import moment, next_weekday
 from bot.core.settings import Settings
 from bot.research.scenario import Scenario
 from bot.strategy.funnel import why_empty
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import eligible, refuse_missing
-from bot.strategy.user_rules import fresh_rules
 
 
-@fresh_rules()
+@fresh_plugins()
 def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Scan:
     """The reset on the morning of `day`: by default, the one after the last close."""
     simulated, strategy = scenario.prices, Strategy(settings).check()
@@ -24,7 +24,7 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
     after_the_last = next_weekday(simulated.days[-1])
     day = min(day or after_the_last, after_the_last)
     market = SimulatedMarket(simulated, FastClock(moment(day)), settings.costs)
-    candidates = eligible(market.candidates(day), settings)
+    candidates = eligible(market.candidates(day), settings, day)
     history = market.history(candidates, day, strategy.warm_up)
     if len(history.days) < strategy.warm_up:
         raise InputError(
@@ -32,7 +32,7 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
             "are needed; give more, or lower selection.formation_days"
         )
     reset, screening = strategy.select(history, strategy.universe(history, candidates), day)
-    opinion = strategy.signals(history, reset, [])
+    opinion = strategy.signals(history, reset, [], day)
     if opinion.failure:
         raise opinion.failure
     tested, pairs = {candidate.key: candidate for candidate in screening.candidates}, []

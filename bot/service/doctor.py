@@ -23,6 +23,7 @@ from bot.core.session import exchange_date
 from bot.core.settings import Settings
 from bot.core.symbols import some
 from bot.engine.startup import check_account, refuse_other_mode, refuse_taken_account
+from bot.market.pair_lists import own_symbols
 from bot.service.access import Access
 from bot.service.alerts import receivers
 from bot.service.health import read_health
@@ -92,7 +93,7 @@ def examine(read: Callable[[], Settings], folder: Path, test_alerts: bool = Fals
 
 
 def _config(settings: Settings) -> str:
-    Strategy(settings).check()  # it loads the sectors file and the user's own rule
+    Strategy(settings).check()  # it loads the sectors file and the user's plug-ins
     return "the settings are valid"
 
 
@@ -267,7 +268,7 @@ def _quotes(alpaca: Alpaca, settings: Settings) -> str:
 
 def _symbols(alpaca: Alpaca, settings: Settings) -> str:
     today = exchange_date(alpaca.clock.now())
-    if not (symbols := settings.own_symbols()):
+    if not (symbols := own_symbols(settings, today)):
         return f"{len(alpaca.market.candidates(today)):,} common stocks can be shorted"
     assets = alpaca.market.assets()
     if unknown := [s for s in symbols if s not in assets or not assets[s].tradable]:

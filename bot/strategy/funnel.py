@@ -4,14 +4,22 @@ from collections.abc import Mapping
 
 # Step -> (what is counted after it, the way out when that is too few)
 STEPS = {
-    "eligible": ("eligible symbols", "check --symbols, universe.symbols and --membership"),
+    "eligible": (
+        "eligible symbols",
+        "check --symbols, universe.symbols, --membership and selection.pairs_file",
+    ),
     "with_history": (
         "with enough history",
         "lower selection.formation_days or universe.min_coverage",
     ),
     "universe": ("most traded", "raise universe.size"),
     "clustered": ("in a cluster", 'set clustering.method = "none"'),
-    "tested": ("pairs tested", 'set clustering.method = "none", or check selection.pairs'),
+    "tested": ("pairs tested", 'set clustering.method = "none", or check your pairs or selector'),
+    "in_universe": (
+        "with both stocks in the universe",
+        "give their prices, or raise universe.size",
+    ),
+    "balanced": ("with a hedge ratio from 0.2 to 5", "choose another spread.kind"),
     "cointegrated": ("cointegrated", "raise selection.max_pvalue, or give more symbols"),
     "true_discoveries": ("after false-discovery control", "raise selection.false_discovery"),
     "positive_hedge": ("with a positive hedge ratio", "raise selection.max_pvalue"),

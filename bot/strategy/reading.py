@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -15,6 +16,15 @@ from bot.stats.arrays import Floats, Integers
 from bot.stats.kernels import kernel
 from bot.stats.spread_model import fit_spreads
 from bot.strategy.spreads import day_prices, spreads
+
+
+class OpenTrade(NamedTuple):
+    side: int  # +1 is long y and short x
+    entered: date
+    age: int  # in sessions
+    entry_z: float | None
+    # What its legs have gained, as a share of one, at each close from the one that signalled it.
+    gains: Floats
 
 
 class Reading(NamedTuple):
@@ -35,9 +45,15 @@ class Reading(NamedTuple):
     close_x: float
     stale_days: int  # sessions since both legs last had a real bar
     jumped: bool  # a leg's last close is suspect
+    day: date  # the session being decided
+    prices_y: Floats  # the closes behind `spreads`; a gap has the close before it
+    prices_x: Floats
+    volumes_y: Floats  # on the same days; NaN where unknown
+    volumes_x: Floats
+    trade: OpenTrade | None
 
 
-NUMBERS = tuple(name for name in Reading._fields if name not in ("pair", "spreads"))
+NUMBERS = Reading._fields[Reading._fields.index("spread") : Reading._fields.index("day")]
 
 
 class Basket:
@@ -61,7 +77,10 @@ class Basket:
 
 @dataclass(frozen=True, slots=True)
 class Readings:
-    """The fields of `Reading` with an entry for each pair; NaN for one without prices."""
+    """The numbers of `Reading` with an entry for each pair; NaN for one without prices.
+
+    In a replay they are views of many mornings' arrays, so a user's code gets only copies.
+    """
 
     pair: Basket
     spreads: Floats  # pairs x days
@@ -78,16 +97,9 @@ class Readings:
     close_x: Floats
     stale_days: Floats
     jumped: Floats
-
-    def each(self, rows: Integers) -> list[Reading]:
-        columns = {name: getattr(self, name)[rows] for name in NUMBERS}
-        columns["stale_days"] = columns["stale_days"].astype(int)
-        columns["jumped"] = columns["jumped"].astype(bool)
-        numbers = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [
-            Reading(self.pair.pairs[row], self.spreads[row], *values)
-            for row, values in zip(rows.tolist(), numbers, strict=True)
-        ]
+    per_return: Floats  # how far the spread moves when a leg gains 100%
+    anchor_spread: Floats  # on the last day of the formation window
+    prices: Floats | None = None  # (y, x) x pairs x days, for the one rule that needs them
 
 
 Read = TypeVar("Read", covariant=True)
@@ -137,6 +149,9 @@ def _read(
     origin = day_prices(y, x, 0) if rolling else np.tile(basket.anchor_prices, (mornings, 1))
     hedge_ratios = np.tile(basket.hedge_ratio, mornings)
     values, per_return = spreads(settings.kind, y, x, hedge_ratios, origin)
+    anchors = basket.anchor_prices
+    at_anchors = spreads(settings.kind, anchors[:, :1], anchors[:, 1:], basket.hedge_ratio, anchors)
+    anchor_spread = at_anchors.values[:, 0]
     model = fit_spreads(values[:, -settings.fit_days :], settings.iterations)
     values.flags.writeable = False  # a sweep hands the same readings to many rules
     spread, round_trip = values[:, -1].copy(), 4 * cost * per_return
@@ -157,6 +172,8 @@ def _read(
             close_x=last[1, rows],
             stale_days=stale_days[rows],
             jumped=jumped[rows],
+            per_return=per_return[rows],
+            anchor_spread=anchor_spread,
         )
         for rows in (slice(n * count, (n + 1) * count) for n in range(mornings))
     ]
@@ -180,6 +197,11 @@ def last_closes(history: History, columns: Integers, days: int, mornings: int = 
     _windows(*source, closes, last, stale_days, jumped)
     by_morning = (part.reshape(mornings, count) for part in (last, stale_days, jumped))
     return Bars(closes.reshape(mornings, count, days), *by_morning)
+
+
+def leg_closes(history: History, basket: Basket, days: int) -> Floats:
+    """(y, x) x pairs x days, in an array of its own."""
+    return last_closes(history, basket.columns.T.ravel(), days).closes.reshape(2, -1, days)
 
 
 def _bridge_missing_anchors(history: History, basket: Basket, scales: Floats) -> None:

@@ -6,8 +6,12 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
 
+from bot.core.errors import InputError
+from bot.core.plugins import Seam
 from bot.core.sections import SignalSettings
+from bot.stats.hedge_filter import HedgePath, filter_hedge_ratios
 from bot.stats.reversion import Thresholds, bertram, passage_mode, zeng_lee
 from bot.strategy.reading import Reading
 
@@ -48,6 +52,28 @@ class Rule:
     def max_days(self, reading: Reading) -> int | None:
         """The time limit of a trade that opens on this reading."""
         return self.settings.max_days
+
+    def allows(self, reading: Reading) -> bool:
+        """Whether a pair that is beyond `entry` may open."""
+        return True
+
+    def stop(self, reading: Reading) -> bool:
+        """Whether `reading.trade` must close now. The pair then rests until the next reset."""
+        return False
+
+    def hedge_ratio(self, reading: Reading) -> float:
+        """The dollars of x for each dollar of y, under `sizing.by_hedge_ratio`."""
+        return 1.0
+
+
+class Distance(Rule):
+    """Gatev, Goetzmann and Rouwenhorst: how far the prices have parted since the reset."""
+
+    def band(self, reading: Many) -> Many:
+        return reading.anchor_spread, reading.pair.deviation
+
+    def level(self, reading: Many) -> Many:
+        return reading.spread
 
 
 class RollingRule(Rule):
@@ -101,6 +127,33 @@ class Passage(RollingRule):
         return days.clip(1, self.settings.max_days)
 
 
+class Kalman(RollingRule):
+    """log y against its prediction from log x, by a line whose slope and level drift.
+
+    Only the proportions of the three deviations matter: the window's errors set their scale.
+    """
+
+    ratio_drift: NonNegativeFloat = 0.01
+    level_drift: NonNegativeFloat = 0.001
+    noise: PositiveFloat = 0.02
+
+    def days(self) -> int:
+        return self.settings.window
+
+    def band(self, reading: Many) -> Many:
+        _, error, variance = self._path(reading)
+        scale = (error**2 / variance)[:, 1:].mean(axis=1)  # the first error is 0 by construction
+        centre = reading.spread - error[:, -1] * reading.per_return
+        return centre, np.sqrt(variance[:, -1] * scale) * reading.per_return
+
+    def hedge_ratio(self, reading: Many) -> Many:
+        return self._path(reading).ratio[:, -1]
+
+    def _path(self, reading: Many) -> HedgePath:
+        y, x = np.log(reading.prices[..., -self.settings.window :])
+        return filter_hedge_ratios(y, x, self.ratio_drift, self.level_drift, self.noise)
+
+
 class ZengLee(Rule):
     """The entry that earns most per unit of time, for trades that leave at the mean."""
 
@@ -138,12 +191,44 @@ def _best_entry(optimum: Callable[..., Thresholds], deviation: float, cost: floa
     return float(optimum(1.0, deviation * math.sqrt(2), cost).entry)
 
 
-RULES: dict[str, type[Rule]] = {
+def _two_numbers(answer: Any) -> tuple[float, float]:
+    centre, width = answer
+    return float(centre), float(width)
+
+
+def _truth(answer: Any) -> bool:
+    if not isinstance(answer, bool | np.bool_):
+        raise InputError(f"return True or False, not {answer!r}")
+    return bool(answer)
+
+
+def _ratio(answer: Any) -> float:
+    if not math.isfinite(ratio := float(answer)):
+        raise InputError(f"{ratio} is no hedge ratio")
+    return ratio
+
+
+# numpy's numbers cannot be stored as they are.
+_ANSWERS: dict[str, Callable[[Any], Any]] = {
+    "days": int,
+    "band": _two_numbers,
+    "level": float,
+    "entry": float,
+    "exit": float,
+    "max_days": lambda answer: None if answer is None else int(answer),
+    "allows": _truth,
+    "stop": _truth,
+    "hedge_ratio": _ratio,
+}
+_BUILT_IN: dict[str, type[Rule]] = {
     "band": Rule,
     "zscore": ZScore,
     "innovation": Innovation,
     "forecast": Forecast,
     "passage": Passage,
+    "kalman": Kalman,
     "bertram": Bertram,
     "zeng_lee": ZengLee,
+    "distance": Distance,
 }
+RULES = Seam("signal", Rule, _BUILT_IN, _ANSWERS)

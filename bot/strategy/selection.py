@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.pair import FATES, Candidate, Pair, Reset, Screening
+from bot.core.pair import FATES, LEAST_HEDGE, MOST_HEDGE, Candidate, Pair, Reset, Screening
 from bot.core.reasons import Reason
 from bot.core.settings import Settings
 from bot.stats.arrays import Floats
@@ -17,6 +17,7 @@ from bot.stats.cointegration import cointegration_tests
 from bot.stats.spread_model import fit_spreads
 from bot.strategy.clusters import Clusters, Indices
 from bot.strategy.filters import spread_filters
+from bot.strategy.selectors import Offer
 from bot.strategy.spreads import day_prices, spreads
 from bot.strategy.universe import Universe
 
@@ -27,19 +28,28 @@ FLAT_SPREAD = 1e-9
 
 
 def select_pairs(
-    day: date, anchor: date, universe: Universe, clusters: Clusters, settings: Settings
+    day: date,
+    anchor: date,
+    universe: Universe,
+    clusters: Clusters,
+    settings: Settings,
+    offer: Offer | None = None,
 ) -> tuple[Reset, Screening]:
-    sieve = _Sieve(universe, clusters, settings)
-    if settings.selection.pairs or settings.selection.test == "cointegration":
+    """An `offer` from a selector or a file takes the place of the test and of the ranking."""
+    sieve = _Sieve(universe, clusters, settings, offer)
+    if offer:
+        sieve.accept(offer)
+    elif settings.selection.pairs or settings.selection.test == "cointegration":
         sieve.test_cointegration()
     else:
         sieve.test_reversion()
     sieve.filter_spreads()
-    sieve.rank(anchor)
+    if not offer:
+        sieve.rank(anchor)
     sieve.orient()
     pairs = sieve.take_best(anchor)
-    clustered = int((clusters.labels >= 0).sum())
-    funnel = {**universe.funnel, "clustered": clustered, **sieve.funnel}
+    clustered = {} if offer else {"clustered": int((clusters.labels >= 0).sum())}
+    funnel = universe.funnel | clustered | sieve.funnel
     screening = Screening(
         universe.excluded,
         universe.symbols,
@@ -54,11 +64,20 @@ def select_pairs(
 class _Sieve:
     """The pairs under test, as parallel arrays, and those of them that are still in."""
 
-    def __init__(self, universe: Universe, clusters: Clusters, settings: Settings) -> None:
+    def __init__(
+        self, universe: Universe, clusters: Clusters, settings: Settings, offer: Offer | None
+    ) -> None:
         self.symbols = universe.symbols
         self.closes = np.ascontiguousarray(universe.closes.T)
         self.selection, self.spread = settings.selection, settings.spread
-        self.first, self.second = self._listed_pairs() if self.selection.pairs else clusters.pairs()
+        self.first, self.second = (
+            offer[:2]
+            if offer
+            else self._listed_pairs()
+            if self.selection.pairs
+            else clusters.pairs()
+        )
+        self.deviations: Floats | None = None  # in place of those of the formation window
         count = len(self.first)
         self.remaining = np.arange(count)
         self.fates = np.full(count, FATES.index(Reason.OUTRANKED), dtype=np.uint8)
@@ -67,14 +86,34 @@ class _Sieve:
         if self.spread.kind == "hedged" and count:  # on logs, whatever the test is run on
             self.hedge_ratios = self._log_slopes()
 
+    def accept(self, offer: Offer) -> None:
+        if offer.listed is not None:
+            self.funnel = {"tested": offer.listed, "in_universe": len(self.first)}
+        # Engle-Granger decides nothing here. It is shown, for as many pairs as a screening keeps.
+        self._measure(self.remaining[: self.selection.max_pairs + CANDIDATES_KEPT])
+        if offer.hedge_ratio is not None:
+            self.hedge_ratios = offer.hedge_ratio.copy()
+        if self.spread.kind == "cumulative_return":
+            self.deviations = offer.deviation
+        elif self.spread.kind == "hedged":
+            self._keep_positive_hedges()
+            ratios = self.hedge_ratios[self.remaining]
+            self._keep(
+                (ratios >= LEAST_HEDGE) & (ratios <= MOST_HEDGE), Reason.LOPSIDED, "balanced"
+            )
+
+    def _measure(self, rows: Indices | slice) -> None:
+        if len(self.first):
+            series = np.log(self.closes) if self.selection.log_prices else self.closes
+            tests = cointegration_tests(series, self.first[rows], self.second[rows])
+            self.pvalues[rows] = tests.pvalue
+            if self.spread.kind != "hedged":
+                self.hedge_ratios[rows] = np.nan_to_num(tests.hedge_ratio)
+
     def test_cointegration(self) -> None:
         if not len(self.remaining):
             return
-        series = np.log(self.closes) if self.selection.log_prices else self.closes
-        tests = cointegration_tests(series, self.first, self.second)
-        self.pvalues = tests.pvalue
-        if self.spread.kind != "hedged":
-            self.hedge_ratios = np.nan_to_num(tests.hedge_ratio)
+        self._measure(slice(None))
         if not self.selection.pairs:
             self._keep(
                 self.pvalues < self.selection.max_pvalue, Reason.NOT_COINTEGRATED, "cointegrated"
@@ -131,7 +170,7 @@ class _Sieve:
     def take_best(self, anchor: date) -> list[Pair]:
         pairs: list[Pair] = []
         uses: Counter[int] = Counter()
-        most_uses = None if self.selection.pairs else self.selection.max_per_symbol
+        most_uses = None if self.selection.is_listed else self.selection.max_per_symbol
         for index, y, x, mean, deviation in self._bands():
             if most_uses and max(uses[y], uses[x]) >= most_uses:
                 fate = Reason.SYMBOL_FULL
@@ -188,7 +227,8 @@ class _Sieve:
         """Each remaining pair's index, legs, and spread's mean and deviation, best first."""
         for batch in self._batches(min(4 * self.selection.max_pairs, PAIRS_AT_ONCE)):
             values = self._spreads(batch)
-            columns = batch, self.first[batch], self.second[batch], values.mean(1), values.std(1)
+            deviations = values.std(1) if self.deviations is None else self.deviations[batch]
+            columns = batch, self.first[batch], self.second[batch], values.mean(1), deviations
             yield from zip(*(column.tolist() for column in columns), strict=True)
 
     def _correlations(self, batch: Indices) -> Floats:

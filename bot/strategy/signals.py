@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.core.decision import Choice, Decisions
-from bot.core.pair import Pair
+from bot.core.pair import LEAST_HEDGE, MOST_HEDGE, Pair
 from bot.core.reasons import Reason
 from bot.core.sections import SelectionSettings, TradeParameters
 from bot.core.trade import Trade
@@ -76,6 +76,10 @@ class Scores:
         signals.decide(to_exit <= 0, Choice.EXIT, Reason.CONVERGED)
         if self.rule.failed:
             signals.decide(np.isin(rows, list(self.rule.failed)), Choice.HOLD, Reason.RULE_FAILED)
+        # Neither of the rule's two ways out depends on the other's working.
+        is_stopped = self.rule.ask("stop", readings, rows)[rows] == 1
+        if is_stopped.any():
+            signals.decide(is_stopped & signals.chose(Choice.HOLD), Choice.EXIT, Reason.RULE_STOP)
         _mind_stale_prices(signals, trades, history, np.isnan(readings.spread[rows]))
         return signals
 
@@ -94,7 +98,13 @@ class Scores:
         objections = {
             Reason.STALE_PRICE: readings.stale_days[rows] > 0,
             Reason.SUSPECT_PRICE: readings.jumped[rows] > 0,
+            Reason.RULE_DECLINED: rule.ask("allows", readings, rows)[rows] == 0,
         }
+        # The hedged spread has its own ratio, on which its band was measured.
+        if self.parameters.sizing.by_hedge_ratio and self.parameters.spread.kind != "hedged":
+            ratio = rule.ask("hedge_ratio", readings, rows)[rows]
+            objections[Reason.LOPSIDED] = ~((ratio >= LEAST_HEDGE) & (ratio <= MOST_HEDGE))
+            signals.note(rows, hedge_ratio=ratio)
         if stop is not None:
             objections[Reason.BEYOND_STOP] = np.abs(z) >= stop
         if settings.require_reversion:

@@ -66,7 +66,7 @@ def fit_model(
     step = _gap_deviation(returns, legs)
     speed = (step / _gap_deviation(np.log(universe.closes), legs)) ** 2 / 2
     # The user vouches for pairs of their own.
-    speed = speed.clip(GOOD_SPEED if settings.selection.pairs else 0, TOP_SPEED)
+    speed = speed.clip(GOOD_SPEED if settings.selection.is_listed else 0, TOP_SPEED)
 
     columns = [history.columns[symbol] for symbol in symbols]
     volumes = history.volume[-min(len(universe.closes), YEAR) :, columns]

@@ -1,6 +1,7 @@
 """Which stocks a reset may choose from."""
 
 from collections.abc import Collection
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from bot.core.sections import MAX_UNIVERSE, UniverseSettings
 from bot.core.settings import Settings
 from bot.core.symbols import some
 from bot.market.history import History, fill_gaps, medians
+from bot.market.pair_lists import own_symbols
 from bot.stats.arrays import Floats
 
 MISSING_NAMED = 10
@@ -26,16 +28,17 @@ class Universe(NamedTuple):
     funnel: dict[str, int]
 
 
-def eligible(candidates: Collection[str], settings: Settings) -> set[str]:
+def eligible(candidates: Collection[str], settings: Settings, day: date | None = None) -> set[str]:
     """The market's candidates, narrowed to the user's own pairs or symbols."""
-    wanted = set(settings.own_symbols())
-    return wanted.intersection(candidates) if wanted else set(candidates)
+    wanted = own_symbols(settings, day)
+    return set(candidates) if wanted is None else set(wanted).intersection(candidates)
 
 
 def refuse_missing(known: Collection[str], settings: Settings) -> None:
     """A symbol that the user named and the prices lack would silently never trade."""
-    if missing := [symbol for symbol in settings.own_symbols() if symbol not in known]:
+    if missing := [symbol for symbol in own_symbols(settings) or () if symbol not in known]:
         setting = "selection.pairs" if settings.selection.pairs else "universe.symbols (--symbols)"
+        setting = str(settings.selection.pairs_file or setting)
         raise InputError(f"the prices lack {some(missing, MISSING_NAMED)}, named in {setting}")
 
 

@@ -20,6 +20,7 @@ from rich.console import Console
 from bot.core.config import as_settings, load_settings
 from bot.core.errors import InputError
 from bot.core.record import plain
+from bot.core.sizer import Sizer
 from bot.market.synthetic import synthetic_market
 from bot.research.replay import replay
 from bot.research.scenario import Scenario
@@ -27,7 +28,7 @@ from bot.research.sweep import folder, keys, sharing
 from bot.research.sweep.grid import parse_grid, plan_trials
 from bot.research.sweep.search import sweep
 from bot.strategy import reading, strategy
-from bot.strategy.user_rules import rule_class
+from bot.strategy.rules import RULES, Rule
 from bot.views.terminal.research import sweep_view
 from tests.support.command import wait_for
 
@@ -197,7 +198,7 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
         assert found.summary.earlier_trials == 2 * number
         assert replay(PRICES, base).summary["orders_hash"] == expected
     assert run(grid, base=base, out=tmp_path / "out").summary.resumed == 2
-    assert rule_class(name)(daemon.parameters.signal).entry(None) == 1
+    assert RULES.make(daemon.parameters.signal).entry(None) == 1
 
 
 @pytest.mark.parametrize("bps", [0, 5])
@@ -347,3 +348,44 @@ def test_a_sample_of_a_vast_grid_is_seeded_and_holds_any_smaller_one():
 def test_one_value_spelt_twice_is_one_trial():
     grid = parse_grid([" signal.entry = 2, 2.0 ,3,"])
     assert len(plan_trials(as_settings(None), grid, None, 0)) == 2
+
+
+class Scaled(Rule):
+    factor = 1.0
+
+    def entry(self, reading):
+        return self.factor
+
+
+def test_a_grid_may_mix_rules_whose_settings_differ(tmp_path):
+    own = f"{__name__}:Scaled"
+    grid = [f"signal.rule=band,kalman,{own}", "signal.window=40,50", "signal.params.factor=1,2"]
+    found = run(grid, out=tmp_path)
+    assert found.summary.failed == 0
+    assert found.trials.iloc[:, 1:4].to_numpy().tolist() == [
+        ["band", "n/a", "n/a"],
+        *(["kalman", window, "n/a"] for window in ("40", "50")),
+        *([own, window, factor] for window in ("40", "50") for factor in "12"),
+    ]
+    for row, same in [(2, {"rule": "kalman", "window": 50}), (3, {"rule": "band", "entry": 1})]:
+        expected = replay(PRICES, BASE | {"signal": same}).summary["orders_hash"]
+        assert found.trials["orders_hash"][row] == expected
+    best = replay(PRICES, load_settings(tmp_path / "best.toml"))
+    assert best.summary["orders_hash"] == found.summary.best.orders_hash
+    with pytest.raises(InputError, match=r"params\.fatcor has no effect in any trial"):
+        run([grid[0], "signal.params.fatcor=1,2"])
+
+
+def test_a_class_from_python_reaches_the_workers_and_is_never_resumed(tmp_path):
+    class Fixed(Sizer):
+        dollars = 0
+
+        def size(self, entries, book):
+            return {entry.name: self.dollars for entry in entries}
+
+    base = BASE | {"sizing.sizer": Fixed}
+    expected = replay(PRICES, base | {"sizing.params.dollars": 5000}).summary["orders_hash"]
+    for jobs in (2, 1):
+        found = run(["sizing.params.dollars=2000,5000"], base=base, out=tmp_path, jobs=jobs)
+        hashes = found.trials["orders_hash"]
+        assert found.summary.resumed == 0 and hashes[0] != hashes[1] == expected

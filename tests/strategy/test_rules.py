@@ -1,8 +1,6 @@
-"""The sources' rules, decision for decision, against plain pandas; and a user's own rule."""
+"""The sources' rules, decision for decision, against plain pandas; and a user's rule that fails."""
 
 import math
-import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +12,7 @@ import bot
 from bot.core.coherence import RULE_NAMES
 from bot.market.synthetic import synthetic_market
 from bot.strategy.rules import RULES
+from tests.stats.test_hedge_filter import statsmodels_filter
 from tests.strategy.plain import plain
 from tests.strategy.test_signals import decisions, finished, scripted
 from tests.support.contexts import DEVIATION, prices_of
@@ -49,7 +48,7 @@ def between_levels(z, entry, leave):
 
 
 def test_every_named_rule_exists():
-    assert tuple(RULES) == RULE_NAMES
+    assert tuple(RULES.built_in) == RULE_NAMES
 
 
 @pytest.mark.parametrize(("entry", "leave"), [(1.0, 0.5), (2.0, 2.0), (1.5, -0.5)])
@@ -138,20 +137,23 @@ def test_optimal_thresholds_earn_most_per_unit_of_time(rule, widths):
     assert found[1].threshold == pytest.approx(best, abs=1e-4)
 
 
-def test_the_manuals_own_rule_runs_from_a_config_file(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
-    code, config = (re.search(rf"```{k}\n(.*?)```", page, re.S)[1] for k in ("python", "toml"))
-    monkeypatch.chdir(tmp_path)
-    Path("median_band.py").write_text(code, encoding="utf-8")
-    Path("pairsbot.toml").write_text(config, encoding="utf-8")
-    same_ground = {"selection.formation_days": 60, "spread.kind": "log_ratio"}
-    results = bot.replay(PRICES, bot.load_settings("pairsbot.toml", overrides=OWN | same_ground))
-
-    window = np.log(Y / X).rolling(60)
-    width = 1.4826 * window.apply(lambda s: (s - s.median()).abs().median())
-    z = ((np.log(Y / X) - window.median()) / width).shift()
-    assert len(results.trades) > 2
-    assert results.trades.entry_z.tolist() == pytest.approx(z[results.trades.entry_date].tolist())
+@pytest.mark.parametrize("kind", ["log_ratio", "difference"])
+def test_the_kalman_rule_trades_statsmodels_errors_in_its_hedge_ratio(kind):
+    signal = {"rule": "kalman", "window": 50, "entry": 1.5, "params": {"ratio_drift": 0.03}}
+    overrides = {"signal": signal, "spread.kind": kind, "sizing.by_hedge_ratio": True}
+    results = bot.replay(PRICES, plain(OWN | overrides))
+    z, ratios = {}, {}
+    for end in range(60, len(Y) + 1):
+        y, x = (np.log(leg[end - 50 : end].to_numpy()) for leg in (Y, X))
+        ratio, error, variance = statsmodels_filter(y, x, 0.03, 0.001, 0.02)
+        standard, day = error / np.sqrt(variance), Y.index[end - 1]
+        z[day], ratios[day] = standard[-1] / np.sqrt(np.mean(standard[1:] ** 2)), ratio[-1]
+    assert_same(results, between_levels(pd.Series(z), 1.5, 0))
+    first = results.orders[results.orders.date == results.orders.date.min()]
+    dollars = (first.qty * first.price).groupby(first.symbol).sum()
+    expected = pd.Series(ratios).shift()[first.date.min()]
+    assert pytest.approx(expected, rel=0.02) == dollars.ZZAB / dollars.ZZAA
+    assert abs(expected - 1) > 0.05
 
 
 def rule_file(folder, body):
@@ -177,6 +179,7 @@ def test_a_rule_may_answer_in_numpys_numbers(tmp_path):
         ("def band(self, reading): return 1 / 0", r"band\(\) failed on line 3: ZeroDivision"),
         ("def band(self, reading): return 1", r"band\(\) gave an unusable answer"),
         ("def level(self, reading): pass", r"level\(\) gave an unusable answer"),
+        ("def allows(self, reading): pass", r"allows\(\) gave an unusable answer: return True"),
         ("def band(self", "cannot be loaded: SyntaxError"),
         ("pass\nMine = 7", "no such subclass of bot.Rule"),
         ("pass\ndel Mine", "no such subclass of bot.Rule"),

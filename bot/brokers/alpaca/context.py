@@ -57,6 +57,8 @@ def source(settings: Settings) -> dict[str, str]:
         "prices": f"Alpaca's daily {feed} bars, adjusted for splits and dividends",
         "universe": f"your own {len(own)} symbols"
         if own
+        else f"the pairs in {settings.selection.pairs_file}"
+        if settings.selection.pairs_file
         else f"the {settings.universe.size} most traded common stocks that Alpaca can short",
         "benchmark": settings.alpaca.benchmark,
     }

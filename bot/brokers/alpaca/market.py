@@ -22,6 +22,7 @@ from bot.core.session import exchange_date
 from bot.core.settings import Settings
 from bot.execution.ports import Clock
 from bot.market.history import History
+from bot.market.pair_lists import own_symbols
 from bot.market.prices import Prices
 
 NO_BARS = "Alpaca sent no daily bars"
@@ -43,9 +44,8 @@ class AlpacaMarket:
         self._actions = Actions(data, self._bars, calendar)
 
     def candidates(self, day: date) -> Collection[str]:
-        return self._settings.own_symbols() or self._trading.get(
-            "/assets", ACTIVE, shortable_stocks
-        )
+        own = own_symbols(self._settings, day)
+        return self._trading.get("/assets", ACTIVE, shortable_stocks) if own is None else own
 
     def history(self, symbols: Collection[str], day: date, length: int) -> History:
         days = self._bars.days_before(day, length)

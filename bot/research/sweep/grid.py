@@ -5,14 +5,24 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from bot.core.config import changed, known_name, parse_assignments
+from bot.core.config import (
+    as_parameter,
+    as_settings,
+    changed,
+    ignored,
+    known_name,
+    parse_assignments,
+)
 from bot.core.errors import InputError
+from bot.core.plugin_settings import PLUGIN_KEYS
+from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.research.scenario import unattended
-from bot.strategy.user_rules import fresh_rules, rule_class
+from bot.strategy.seams import check_plugins, plugins
 
 MAX_TRIALS = 10_000
 UNUSED_IN_REPLAY = ("alpaca", "alerts", "dashboard", "backups")
+NO_USE = "n/a"  # a trial's value for a setting that its other choices leave without effect
 
 Grid = Mapping[str, Sequence[str]]  # setting -> its values, as typed
 
@@ -42,7 +52,7 @@ def parse_grid(texts: Iterable[str]) -> Grid:
     return grid
 
 
-@fresh_rules()
+@fresh_plugins()
 def plan_trials(base: Settings, grid: Grid, sample: int | None, seed: int) -> list[Trial]:
     """In the grid's order, the last setting changing fastest. Equal settings are tried once."""
     trials: dict[object, Trial] = {}
@@ -52,6 +62,9 @@ def plan_trials(base: Settings, grid: Grid, sample: int | None, seed: int) -> li
     planned = list(trials.values())
     if not any(trial.settings for trial in planned):
         raise InputError(f"every trial is refused; the first: {planned[0].refusal}")
+    for name in grid:
+        if all(trial.values[name] == NO_USE for trial in planned):
+            raise InputError(f"{name} has no effect in any trial")
     return planned
 
 
@@ -83,13 +96,28 @@ def _combination(grid: Grid, index: int) -> dict[str, str]:
 
 def _trial(base: Settings, values: dict[str, str]) -> Trial:
     try:
-        settings = unattended(changed(base, overrides(values)))
-        rule_class(settings.signal.rule)
+        values = values | dict.fromkeys(ignored(base, overrides(values)), NO_USE)
+        settings = unattended(applied(base, values))
+        check_plugins(settings)
     except InputError as error:
         return Trial(values, None, str(error))
+    for name in values:
+        if (own := as_parameter(name)) and own[1] not in getattr(settings, own[0]).params:
+            values[name] = NO_USE
     return Trial(values, settings)
+
+
+def applied(base: Settings, values: Mapping[str, str]) -> Settings:
+    """A plug-in that the grid names gets only the parameters that it has."""
+    settings = changed(base, overrides(values))
+    given = settings.model_dump(exclude_unset=True)
+    for seam, section in plugins(settings):
+        if section.params and f"{seam.section}.{PLUGIN_KEYS[seam.section]}" in values:
+            known = seam.parameters(section)
+            given[seam.section]["params"] = {k: v for k, v in section.params.items() if k in known}
+    return as_settings(given)
 
 
 def overrides(values: Mapping[str, str]) -> dict[str, Any]:
     """A trial's values, read as `--set` reads them."""
-    return parse_assignments(f"{name}={value}" for name, value in values.items())
+    return parse_assignments(f"{name}={value}" for name, value in values.items() if value != NO_USE)

@@ -5,10 +5,12 @@ import json
 from pathlib import Path
 
 import bot
+from bot.core.plugin_settings import GIVEN
 from bot.core.settings import Settings
+from bot.market.tables import as_path
 from bot.research.scenario import Scenario
 from bot.research.sweep.grid import UNUSED_IN_REPLAY
-from bot.strategy.user_rules import loaded_rule
+from bot.strategy.seams import plugins
 
 
 def _digest(*parts: bytes) -> str:
@@ -22,10 +24,15 @@ ENGINE = _digest(*map(Path.read_bytes, sorted(Path(bot.__file__).parent.rglob("*
 def trial_key(settings: Settings) -> str:
     """The settings' digest, a dash, and that of the code and the files that they are run with."""
     values = settings.model_dump_json(exclude=set(UNUSED_IN_REPLAY))
-    code = ENGINE + loaded_rule(settings.signal.rule).digest
-    path = settings.clustering.sectors
-    sectors = path.read_bytes() if path and path.is_file() else b""
-    return f"{_digest(values.encode())}-{_digest(code.encode(), sectors)}"
+    code = ENGINE + "".join(seam.digest(section) for seam, section in plugins(settings))
+    paths = settings.clustering.sectors, settings.selection.pairs_file
+    files = [path.read_bytes() for p in paths if p and (path := as_path(p)).is_file()]
+    return f"{_digest(values.encode())}-{_digest(code.encode(), *files)}"
+
+
+def can_resume(settings: Settings) -> bool:
+    """No key tells what a class from Python does now: it may use any of a notebook's variables."""
+    return not any(seam.name(section) in GIVEN for seam, section in plugins(settings))
 
 
 def settings_part(key: str) -> str:

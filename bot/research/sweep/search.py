@@ -11,21 +11,21 @@ from bot.analytics.tables import write_csv
 from bot.core.config import changed
 from bot.core.errors import InputError
 from bot.core.files import write_text
+from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.research.replay import Progress
 from bot.research.scenario import Scenario
 from bot.research.sweep import folder
 from bot.research.sweep.findings import find
-from bot.research.sweep.grid import Trial, overrides
-from bot.research.sweep.keys import trial_key
+from bot.research.sweep.grid import Trial, applied
+from bot.research.sweep.keys import can_resume, trial_key
 from bot.research.sweep.validation import MIN_PERIOD_DAYS
 from bot.research.sweep.workers import Track, run_trials
 from bot.strategy.strategy import days_needed
-from bot.strategy.user_rules import fresh_rules
 from bot.views.web.sweep_report import sweep_report
 
 
-@fresh_rules()
+@fresh_plugins()
 def sweep(
     load: Callable[[], Scenario],
     base: Settings,
@@ -50,7 +50,9 @@ def sweep(
         wanted = {key: t.settings for key, t in zip(keys, trials, strict=True) if t.settings}
 
         tracks = folder.Tracks(work, scenario)
-        done: dict[str, Track | str] = {key: t for key in wanted if (t := tracks.load(key))}
+        done: dict[str, Track | str] = {
+            key: track for key in wanted if can_resume(wanted[key]) and (track := tracks.load(key))
+        }
         resumed = len(done)
         missing = {key: settings for key, settings in wanted.items() if key not in done}
         report = progress or (lambda done, total: None)
@@ -67,7 +69,7 @@ def sweep(
         earlier = tracks.earlier({key: t for key, t in done.items() if isinstance(t, Track)})
         findings = find(scenario, trials, outcomes, periods, earlier, resumed)
         if out is not None:
-            best = changed(base, overrides(findings.summary.best.values))
+            best = applied(base, findings.summary.best.values)
             _write(findings, _at_its_size(best), out)
         return findings
 

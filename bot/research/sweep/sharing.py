@@ -60,7 +60,7 @@ def topics(settings: Settings) -> tuple[str, str, str]:
     grouping = settings.model_dump_json(include={"universe", "clustering"})
     resets = settings.fingerprint
     return (
-        f"{grouping} {selection.formation_days} {selection.seed} {selection.pairs}",
+        f"{grouping} {selection.formation_days} {selection.seed} {selection.is_listed}",
         resets,
         f"fits of {resets}",
     )

@@ -20,13 +20,13 @@ import joblib
 from bot.analytics.bias import coverage
 from bot.analytics.tables import equity_table, orders_hash
 from bot.core.errors import InputError, PairsbotError
+from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.research.replay import simulate
 from bot.research.scenario import Scenario
 from bot.research.sweep.keys import trial_key
 from bot.research.sweep.sharing import SharingStrategy, topics
 from bot.stats.arrays import Floats
-from bot.strategy.user_rules import fresh_rules
 
 CONNECT_SECONDS = 10
 
@@ -58,13 +58,13 @@ def run_trials(
     return (_run(scenario, sweep_id, *trial) for trial in queue)
 
 
-@fresh_rules()
+@fresh_plugins()
 def _run(scenario: Scenario, sweep_id: str, key: str, settings: Settings) -> Outcome:
     try:
         if trial_key(settings) != key:
             return key, (
-                "the worker has other code or files than the sweep: pairsbot, the rule or the "
-                "sectors were edited, or differ there; start the sweep in a new process"
+                "the worker has other code or files than the sweep: pairsbot, a plug-in or a "
+                "list was edited, or differs there; start the sweep in a new process"
             )
         strategy = SharingStrategy(settings, scenario.prices.history, sweep_id)
         store = simulate(scenario, strategy, keeps_explanations=False).store

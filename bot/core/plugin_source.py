@@ -1,4 +1,4 @@
-"""The files that a user's rule is made of: its own, and the user's modules that it imports."""
+"""The files that a user's plug-in is made of: its own, and the user's modules that it imports."""
 
 import ast
 import hashlib
