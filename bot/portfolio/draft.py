@@ -112,10 +112,20 @@ class Draft:
 
     def open(self, row: int, leg_value: float, counts: tuple[int, int] | None = None) -> bool:
         """What a method calls. A user's sizer has the last word, so with one it only proposes."""
-        if self.settings.sizing.sizer:
-            self.proposed[row] = Proposal(leg_value, counts)
-            return True
-        return self.place(row, leg_value, counts) is not None
+        if not self.settings.sizing.sizer:
+            return self.place(row, leg_value, counts) is not None
+        # The joint method builds on each entry, so it must learn of one that a limit forbids.
+        if self.settings.parameters.is_joint and not self.place(row, leg_value, counts):
+            return False
+        self.proposed[row] = Proposal(leg_value, counts)
+        return True
+
+    def withdraw_proposals(self) -> None:
+        for trade_id in range(self.holdings.next_id, self._next_id):
+            del self.trades[trade_id], self.changed[trade_id]
+        self.watched.trade_ids[list(self.proposed)] = 0
+        self._next_id = self.holdings.next_id
+        vars(self).pop("exposure", None)
 
     def place(self, row: int, leg_value: float, counts: tuple[int, int] | None) -> Trade | None:
         """Open a free pair in whole shares, if the limits allow. If not, the reason is recorded."""

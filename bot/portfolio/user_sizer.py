@@ -36,6 +36,7 @@ class UserSizer:
 
     def open(self) -> None:
         draft, watched = self.draft, self.draft.watched
+        draft.withdraw_proposals()
         rows = {watched.pairs[row].name: row for row in draft.proposed}
         sizes = self._sizes([self._entry(row) for row in draft.proposed])
         unsized = Reason.SIZER_FAILED if self.failure else Reason.SIZER_DECLINED

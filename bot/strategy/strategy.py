@@ -12,6 +12,7 @@ from bot.core.forecast import Forecast
 from bot.core.pair import Pair, Reset, Screening
 from bot.core.reasons import Reason
 from bot.core.sections import TradeParameters
+from bot.core.session import next_weekday
 from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.market.history import History
@@ -107,9 +108,10 @@ class Strategy:
         return reader(history, basket, 1)[0]
 
     def signals(
-        self, history: History, reset: Reset | None, held: Sequence[Trade], day: date
+        self, history: History, reset: Reset | None, held: Sequence[Trade], day: date | None = None
     ) -> Opinion:
         """Each trade is read under its own parameters. Most share today's, and so one batch."""
+        day = day or next_weekday(history.days[-1])
         joint: list[Trade] = []
         groups: dict[int, list[Trade]] = {}
         for trade in held:

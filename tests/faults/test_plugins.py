@@ -35,7 +35,7 @@ def mine(tmp_path):
 def test_a_selector_that_fails_leaves_the_old_pairs(serve, mine):
     bot = serve(PRICES, UNLISTED | {"selection.selector": f"{mine}:Selector"}).run_to(2)
     mine.with_suffix(".fails").touch()
-    assert exits(bot.run_to(5)) == DUE and bot.warnings() == [(4, "reset_failed")]
+    assert exits(bot.run_to(5)) == DUE and bot.warnings() == [(3, "reset_failed")]  # the eve
     assert "AAA/NOPE" in bot.attention
     mine.with_suffix(".fails").unlink()
     assert bot.run_to(6).store.plans.last_reset().day == bot.days[6]
@@ -51,12 +51,13 @@ def test_a_sizer_that_fails_opens_nothing(serve, mine):
 
 
 @pytest.mark.parametrize(
-    ("setting", "kind"), [("selection.selector", "reset_failed"), ("sizing.sizer", "sizer")]
+    ("setting", "day", "kind"),
+    [("selection.selector", 2, "reset_failed"), ("sizing.sizer", 3, "sizer")],
 )
-def test_a_restart_without_the_plugins_file(serve, setting, kind):
+def test_a_restart_without_the_plugins_file(serve, setting, day, kind):
     bot = serve(PRICES, SETTINGS).run_to(2)
     bot.restart((UNLISTED if kind == "reset_failed" else {}) | {setting: "gone.py:Mine"})
-    assert exits(bot.run_to(5)) == DUE and bot.warnings() == [(3, kind)]
+    assert exits(bot.run_to(5)) == DUE and bot.warnings() == [(day, kind)]
     assert "gone.py" in bot.attention
 
 
