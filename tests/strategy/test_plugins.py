@@ -41,7 +41,7 @@ def test_the_manuals_plugins_run_from_a_config_file():
         width = 1.4826 * (spread - spread.median()).abs().median()
         assert trade.entry_z == pytest.approx((spread.iloc[-1] - spread.median()) / width)
         volatility = max(spread.tail(30).diff().std(ddof=0), 0.005)
-        assert trade.leg_value == pytest.approx(0.0003 * 1e7 / volatility, rel=0.03)
+        assert trade.long_value == pytest.approx(0.0003 * 1e7 / volatility, rel=0.03)
 
 
 def whole(array):
@@ -174,7 +174,7 @@ def test_the_limits_bind_after_a_sizer(method):
 
     results = replay(method, sizing={"sizer": Greedy}, risk={"max_gross": 0.4}, signal={"entry": 1})
     days = results.equity
-    assert results.trades.leg_value.between(8000, 10_000).all()
+    assert results.trades.long_value.between(8000, 10_000).all()
     assert 0.3 < ((days.long_value + days.short_value) / days.equity).max() < 0.42
 
 
