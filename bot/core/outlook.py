@@ -9,6 +9,7 @@ from bot.core.broker import Asset, Block, CorporateAction
 from bot.core.decision import Choice, Decisions
 from bot.core.forecast import Forecast
 from bot.core.pair import Reset
+from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import BotState
 from bot.core.trade import Trade
@@ -32,6 +33,14 @@ class Signals(Record, frozen=True):
             return self.reset.traded_symbols
         rows = self.watched.chose(Choice.ENTER).nonzero()[0].tolist()
         return frozenset(symbol for row in rows for symbol in self.watched.pairs[row].key)
+
+    def closes(self) -> dict[str, float]:
+        """The last session's, which stand in for quotes until there are some."""
+        prices = dict[str, float]()
+        for row in (*self.held.rows(), *self.watched.rows()):
+            if row.close_y and row.close_x and row.reason is not Reason.STALE_PRICE:
+                prices |= {row.y: row.close_y, row.x: row.close_x}
+        return prices
 
 
 class Funds(Record, frozen=True):

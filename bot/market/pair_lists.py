@@ -69,6 +69,8 @@ def _read(path: Path, *version: int) -> PairList:
         for header, names in enumerate(table.head):
             if legs := _leg_columns(names):
                 return _headed(table, header, legs)
+            if (line := "".join(names)).isupper() and ("/" in line or sum(map(bool, names)) > 1):
+                break  # the pairs have begun, and a later X,Y is one of them
     cells = list_cells(tables[0], list(range(max(map(len, tables[0].head)))), -1)
     pairs = _pairs(cells, list(cells.columns), is_headed=False)
     return PairList(pairs, *np.full((2, len(pairs)), _NEVER))
@@ -117,13 +119,16 @@ def _pairs(cells: Cells, columns: list[int], is_headed: bool) -> list[tuple[str,
     texts = (cells.columns[column].to_pylist() for column in columns)
     for number, *row in zip(cells.rows, *texts, strict=True):
         line = ",".join(filter(None, row)).partition("#")[0].strip(", ")
+        is_title = not (pairs or is_headed or "/" in line) and sum(map(bool, row)) == 1
+        if not line or (is_title and line not in (line.upper(), line.lower())):
+            continue
         legs = re.split(r"[,;\t]", line)
         if len(legs) == 1:
             legs = line.split("/") if "/" in line else line.split()
         symbols = sorted({normal_symbol(leg) for leg in legs})
         if len(legs) == len(symbols) == 2 and all(_is_symbol(s, is_headed) for s in symbols):
             pairs.append((checked_symbol(symbols[0]), checked_symbol(symbols[1])))
-        elif pairs or is_headed or sum(map(bool, row)) > 1 or len(line.split()) < 3:  # no title
+        else:
             way_out = "" if is_headed else "; more columns need a header, such as y,x,date"
             raise InputError(
                 f"row {number}: {line[:50]!r} is not two different symbols, such as KO/PEP{way_out}"

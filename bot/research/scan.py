@@ -10,8 +10,10 @@ from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.errors import InputError
 from bot.core.pair import Candidate, Pair
 from bot.core.plugins import fresh_plugins
-from bot.core.session import moment, next_weekday
+from bot.core.session import moment
 from bot.core.settings import Settings
+from bot.market.holidays import next_session_day
+from bot.market.pair_lists import own_symbols
 from bot.research.scenario import Scenario
 from bot.stats.reversion import half_life
 from bot.strategy.funnel import why_empty
@@ -25,10 +27,10 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
     """The reset on the morning of `day`: by default, the one after the last close."""
     simulated, strategy = scenario.prices, Strategy(settings).check()
     refuse_missing(simulated.columns, settings)
-    after_the_last = next_weekday(simulated.days[-1])
+    after_the_last = next_session_day(simulated.days[-1])
     day = min(day or after_the_last, after_the_last)
     market = SimulatedMarket(
-        simulated, FastClock(moment(day)), settings.costs, settings.own_symbols()
+        simulated, FastClock(moment(day)), settings.costs, own_symbols(settings) or ()
     )
     candidates = eligible(market.candidates(day), settings, day)
     history = market.history(candidates, day, strategy.warm_up)

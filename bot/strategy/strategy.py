@@ -12,10 +12,10 @@ from bot.core.forecast import Forecast
 from bot.core.pair import Pair, Reset, Screening
 from bot.core.reasons import Reason
 from bot.core.sections import TradeParameters
-from bot.core.session import next_weekday
 from bot.core.settings import Settings
 from bot.core.trade import Trade
 from bot.market.history import History
+from bot.market.holidays import next_session_day
 from bot.market.lists import read_sectors
 from bot.market.pair_lists import read_pairs
 from bot.stats.arrays import Floats
@@ -111,7 +111,7 @@ class Strategy:
         self, history: History, reset: Reset | None, held: Sequence[Trade], day: date | None = None
     ) -> Opinion:
         """Each trade is read under its own parameters. Most share today's, and so one batch."""
-        day = day or next_weekday(history.days[-1])
+        day = day or next_session_day(history.days[-1])
         joint: list[Trade] = []
         groups: dict[int, list[Trade]] = {}
         for trade in held:

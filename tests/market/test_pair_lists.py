@@ -19,7 +19,7 @@ def read(text):
     [
         "KO/PEP\nBRK.B/X\n",
         "My pairs for this year\n\npep, ko\n# a remark\nX,BRK-B\nKO,PEP\n",
-        "KO PEP\nBRK.B X",
+        "Weekly report\nKO PEP\nBRK.B X",
         "Ticker 1;Ticker 2;Note\nKO;PEP;drinks\nBRK/B;X;\n",
         "pair,pvalue\nKO/PEP,0.01\nX/BRK.B,0.02\n",
         ",y,x,statistic\n4,KO,PEP,-4\n9,BRK.B,X,-3\n",
@@ -27,6 +27,10 @@ def read(text):
 )
 def test_undated_pairs_keep_their_order(text):
     assert read(text).on(date(1990, 1, 1)) == [KO, BRK]
+
+
+def test_two_stocks_are_not_taken_for_a_header():
+    assert read("KO,PEP\nY,X\n").on(None) == [KO, ("X", "Y")]
 
 
 @pytest.mark.parametrize(

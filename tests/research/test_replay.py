@@ -145,7 +145,7 @@ def test_membership_is_as_of_each_reset():
     [
         ({"selection.max_pvalue": 1e-30}, "step cointegrated.*selection.max_pvalue"),
         ({"signal.entry": 50, "stops.retest_z": "off"}, "lower signal.entry"),
-        ({"sizing.leg": 1e-6}, "sizing.leg"),
+        ({"sizing.leg": 1e-6, "signal.rule": "band"}, "sizing.leg"),
     ],
 )
 def test_a_run_without_trades_says_why(overrides, words):
