@@ -11,6 +11,7 @@ import pandas as pd
 from bot.analytics.period import period
 from bot.core.config import as_settings
 from bot.core.errors import InputError
+from bot.core.plugin_settings import name_of
 from bot.core.session import as_date
 from bot.core.settings import Settings
 from bot.market.columns import Columns
@@ -208,6 +209,8 @@ def _as_typed(name: str, values: Iterable[Any]) -> list[str]:
     """Values as `--grid` spells them."""
 
     def spelled(value: object) -> str:
+        if isinstance(value, type):
+            return name_of(value)
         if isinstance(value, bool | list | tuple):
             return json.dumps(value, default=str)
         return "off" if value is None else str(value)

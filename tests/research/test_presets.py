@@ -42,7 +42,7 @@ def replayed(preset):
 
 
 def test_these_are_all_the_presets():
-    assert preset_names() == ["classic", *ELLIOTT, *GALITA_ZHANG]
+    assert preset_names() == ["classic", "distance", *ELLIOTT, *GALITA_ZHANG]
 
 
 @each_preset

@@ -219,7 +219,7 @@ def test_a_later_suspect_price_gets_its_own_day():
 
 
 @pytest.mark.parametrize("kind", ["log_ratio", "difference", "cumulative_return", "hedged"])
-@pytest.mark.parametrize("rule", ["band", "zscore", "innovation"])
+@pytest.mark.parametrize("rule", ["band", "zscore", "innovation", "kalman", "distance"])
 def test_history_rewritten_by_a_split_leaves_each_decision_as_it_was(kind, rule):
     x = 20 * np.exp(np.random.default_rng(2).normal(0, 0.02, 100).cumsum())
     prices = prices_of({"AAA": stretched([0] * 39 + [5], price=2) * x, "BBB": x})
@@ -232,7 +232,7 @@ def test_history_rewritten_by_a_split_leaves_each_decision_as_it_was(kind, rule)
     rewritten = History.of(prices_of(prices.close * [1 / 7, 0.99]))
 
     [before], [after] = (
-        strategy.signals(h, reset.pairs, []).watched.rows() for h in (history, rewritten)
+        strategy.signals(h, reset, []).watched.rows() for h in (history, rewritten)
     )
     assert before.choice is after.choice is Choice.ENTER
     assert (after.z, after.spread) == pytest.approx((before.z, before.spread))
@@ -243,8 +243,8 @@ def test_a_pair_whose_history_is_gone_opens_nothing_and_its_trade_waits():
     context = finished(scripted([3]))
     history = SimulatedPrices(prices_of({"BBB": flat(2)})).history
     trades, reset = context.store.book.trades(), context.store.plans.last_reset()
-    [held] = context.strategy.signals(history, [], trades).held.rows()
-    [watched] = context.strategy.signals(history, reset.pairs, []).watched.rows()
+    [held] = context.strategy.signals(history, None, trades).held.rows()
+    [watched] = context.strategy.signals(history, reset, []).watched.rows()
     assert (held.choice, held.reason) == ("hold", "stale_price")
     assert (watched.choice, watched.reason) == ("wait", "stale_price")
 
