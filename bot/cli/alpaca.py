@@ -62,6 +62,7 @@ def fetch(
     from bot.brokers.alpaca.context import connect
     from bot.core.session import as_date, exchange_date
     from bot.market.lists import read_membership
+    from bot.market.pair_lists import own_symbols
     from bot.market.writer import write_prices
     from bot.market.yahoo import yahoo_prices
 
@@ -70,7 +71,7 @@ def fetch(
         raise InputError(f"--out {out} must name a file that ends in .parquet or .csv")
     if out.exists() and not force:
         raise InputError(f"{out} is there already; name another with --out, or add --force")
-    wanted = set(settings.own_symbols())
+    wanted = set(own_symbols(settings) or ())
     if membership and not wanted:
         wanted = set(read_membership(membership).symbols.tolist())
     if source == "yahoo" and not wanted:

@@ -13,6 +13,7 @@ from bot.brokers.simulated.market import SimulatedMarket
 from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.money import money
 from bot.engine.context import Context
+from bot.market.pair_lists import own_symbols
 from bot.store.store import Store
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import refuse_missing
@@ -33,7 +34,7 @@ def simulated_context(
     records = SimulatedAccount(money(settings.account.cash), journal)
     # After a restore the broker is ahead of the database, and time does not run backwards.
     clock = FastClock(max(now, datetime.fromisoformat(records.balances.as_of or now.isoformat())))
-    market = SimulatedMarket(simulated, clock, settings.costs, settings.own_symbols())
+    market = SimulatedMarket(simulated, clock, settings.costs, own_symbols(settings) or ())
     return Context(
         settings, store, clock, log, market, SimulatedBroker(market, records, faults), strategy
     )
