@@ -34,7 +34,7 @@ class RecentPrices(Record, frozen=True):
 class Position(Record, frozen=True):
     """The lots of one stock or one cluster, in dollars."""
 
-    symbols: list[str]
+    symbols: list[str]  # that of the largest lot first
     cluster: int | None
     long: float
     short: float  # positive
@@ -138,7 +138,9 @@ def _positions(
         grouped[groups.get(lot.symbol)].append((trade_id, lot))
     positions = []
     for own in grouped.values():
-        symbols, values = sorted({o.symbol for _, o in own}), [dollars(o.value) for _, o in own]
+        own.sort(key=lambda one: -abs(one[1].value))
+        symbols = list(dict.fromkeys(lot.symbol for _, lot in own))
+        values = [dollars(lot.value) for _, lot in own]
         long, short = sum(v for v in values if v > 0), -sum(v for v in values if v < 0)
         positions.append(Position(symbols, labels.get(symbols[0]), long, short, len(dict(own))))
     return sorted(positions, key=lambda position: -abs(position.net))

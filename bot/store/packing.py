@@ -140,6 +140,11 @@ def gather(
         lines = [own.index(name) if name in own else -1 for own in map(str.split, layouts)]
         line = np.array(lines)[layout[morning]]
         found[name] = take(numbers, line * lengths + places, is_detailed & (line >= 0))
+    worths = joined("worths", WORTH)
+    for place, name in enumerate(WORTHS, 1):
+        if name in found:
+            halves = take(worths, place * counts[morning] + row)
+            found[name] = np.where(worths[-1][morning] > 0, halves, found[name])
     found["z"] = take(joined("z", NUMBER), row)
     if legs:
         for name, symbols in zip(("close_y", "close_x"), legs.symbols.reshape(2, -1), strict=True):

@@ -15,7 +15,9 @@ from bot.store.packing import INDEX, Legs, Packed, gather
 
 Key = tuple[str, str]
 Columns = dict[str, NDArray[Any]]
-NUMBERS = ("close_y", "close_x", "spread", "state", "centre", "width", "threshold", "z", *"ABCD")
+READINGS = ("close_y", "close_x", "spread", "state", "centre", "width", "threshold", "z", *"ABCD")
+WORTHS = ("gain", "risk", "hurdle")
+NUMBERS = (*READINGS, *WORTHS)
 
 _WANTED = "(SELECT key AS place, json_extract(value, '$[0]') AS y, json_extract(value, '$[1]') AS x"
 _WANTED += " FROM json_each(?))"
@@ -73,7 +75,8 @@ def _resets(db: Database, keys: Sequence[Key]) -> dict[str, tuple[list[Any], NDA
 
 
 def _with_own_rows(db: Database, wanted: str) -> Iterator[Columns]:
-    sql = f"SELECT place, day, choice, reason, {', '.join(NUMBERS)} FROM {_WANTED}"
+    columns = ", ".join([*READINGS, *(f"json_extract(numbers, '$.{name}')" for name in WORTHS)])
+    sql = f"SELECT place, day, choice, reason, {columns} FROM {_WANTED}"
     if rows := db.execute(f"{sql} JOIN decisions USING (y, x) ORDER BY id", wanted).fetchall():
         places, days, choices, reasons, *numbers = zip(*rows, strict=True)
         codes = [CODES[outcome] for outcome in zip(choices, reasons, strict=True)]

@@ -41,3 +41,11 @@ def wide_folder(prices, tmp_path_factory):
     base = {name: value for name, value in SETTINGS.items() if "clustering" not in name}
     bot.replay(prices, base | wide | {"selection.max_per_symbol": None}, out=out)
     return out
+
+
+@pytest.fixture(scope="session")
+def joint_folder(prices, tmp_path_factory):
+    """A replay of the joint portfolio, with a long watch list too."""
+    out = tmp_path_factory.mktemp("joint")
+    bot.replay(prices, {"selection.formation_days": 340, "selection.max_pvalue": 0.5}, out=out)
+    return out

@@ -12,7 +12,7 @@ from bot.store.queries import snapshot
 from tests.support.command import pairsbot
 
 
-@pytest.mark.parametrize("replay", ["folder", "wide_folder"])
+@pytest.mark.parametrize("replay", ["folder", "wide_folder", "joint_folder"])
 def test_histories_hold_every_decision_of_every_morning(replay, request):
     expected = defaultdict(list)
     with snapshot(request.getfixturevalue(replay)) as store:

@@ -45,7 +45,7 @@ def look(page, address=None):
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
     drawn, charts = page.evaluate(
         "['.chart:has(.main-svg .trace, .main-svg .hm)', '.chart']"
-        ".map((kind) => document.querySelectorAll(kind).length)"
+        ".map((kind) => [...document.querySelectorAll(kind)].filter((e) => e.offsetWidth).length)"
     )
     assert drawn == charts
     slips = r"\b(nan|NaN|undefined|None)\b|\(s\)|`|(?<![\d,.])1 sessions|-0\.0+%"

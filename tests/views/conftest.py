@@ -1,10 +1,10 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.analytics.conftest import folder, prices, wide_folder
+from tests.analytics.conftest import folder, joint_folder, prices, wide_folder
 from tests.views.browser import CHROMIUM, DESKTOP, PHONE
 
-__all__ = ["folder", "prices", "wide_folder"]
+__all__ = ["folder", "joint_folder", "prices", "wide_folder"]
 
 
 @pytest.fixture(scope="module")

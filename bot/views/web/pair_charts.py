@@ -10,50 +10,61 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from bot.core.decision import CODES, Choice
 from bot.core.record import Record
+from bot.stats.arrays import Floats
 from bot.store import queries
-from bot.store.pair_history import NUMBERS, Key, PairHistory, pair_histories
+from bot.store.pair_history import NUMBERS, WORTHS, Key, PairHistory, pair_histories
 from bot.store.store import Store
 
-MOST_BYTES = 3_000_000  # keeps a report under 10 MB, however many pairs were traded
+MOST_BYTES = 2_400_000  # keeps a report under 10 MB, however many pairs were traded
 MISSING = 0xFFFF
-SERIES = ("day", *NUMBERS)  # the day of the close that the morning read, counted from 1970
-BYTES_A_MORNING = 2 * len(SERIES) * 4 / 3  # in base 64
+JOINT_SERIES = ("day", "close_y", "close_x", "worth", "hurdle")
+BYTES_A_MORNING = 2 * len(JOINT_SERIES) * 4 / 3  # at least, in base 64
+_ON_TRADES = [code for (choice, _), code in CODES.items() if choice in (Choice.HOLD, Choice.EXIT)]
 
 
 class Chart(Record, frozen=True):
     name: str
     legs: Key
     trades: list[queries.TradeMark]
+    series: list[str]
     scales: str
     steps: str
 
 
-class Charts(Record, frozen=True):
-    series: tuple[str, ...]
-    pairs: list[Chart]
-
-
-def pack_pairs(store: Store, keys: Iterable[Key]) -> Charts:
+def pack_pairs(store: Store, keys: Iterable[Key]) -> list[Chart]:
     """The pairs that have readings, in the order given, for as long as there is room."""
     histories = pair_histories(store.db, list(dict.fromkeys(keys)), MOST_BYTES / BYTES_A_MORNING)
     charts, size, sessions = [], 0, np.array(queries.sessions(store), "M8[D]")
     for (y, x), history in histories.items():
-        if size < MOST_BYTES and (packed := _packed(history, sessions)):
+        if size < MOST_BYTES and len((series := _series(history, sessions))["day"]):
             marks = queries.trade_marks(store, y, x)
-            charts.append(Chart(f"{y}/{x}", (y, x), marks, *packed))
+            packed = _packed(np.array(list(series.values())))
+            charts.append(Chart(f"{y}/{x}", (y, x), marks, list(series), *packed))
             size += len(charts[-1].steps) + 100 * len(marks) + 300
-    return Charts(SERIES, charts)
+    return charts
 
 
-def _packed(history: PairHistory, sessions: NDArray[np.datetime64]) -> tuple[str, str] | None:
-    """The scales and the steps. None if no morning had its prices."""
-    before = np.searchsorted(sessions, history.days)
-    closes = np.append(np.nan, sessions.astype(int))[before]
-    table = np.column_stack([closes, history.numbers])[before > 0]
-    if not len(table := table[np.isfinite(table[:, SERIES.index("close_y")])]):
-        return None
-    series = table[np.diff(table[:, 0], prepend=-np.inf) > 0].T.copy()  # one reading a morning
+def _series(history: PairHistory, sessions: NDArray[np.datetime64]) -> dict[str, Floats]:
+    """One reading for each morning that had its prices, under the day of the close that it read."""
+    numbers = dict(zip(NUMBERS, history.numbers.T, strict=True))
+    gain, risk, hurdle = map(numbers.pop, WORTHS)
+    days = np.append(np.nan, sessions.astype(int))[np.searchsorted(sessions, history.days)]
+    series = {"day": days, **numbers}  # it counts from 1970
+    if np.isfinite(gain).any():
+        # A trade is kept down to a hurdle below zero.
+        is_held = np.isin(history.codes, _ON_TRADES)
+        series |= {"worth": gain - risk, "hurdle": np.where(is_held, -hurdle, hurdle)}
+        if not np.isfinite(numbers["threshold"]).any():  # no rule has ever judged it
+            series = {name: series[name] for name in JOINT_SERIES}
+    rows = np.flatnonzero(np.isfinite(days + numbers["close_y"]))
+    rows = rows[np.diff(days[rows], prepend=-np.inf) > 0]
+    return {name: values[rows] for name, values in series.items()}
+
+
+def _packed(series: Floats) -> tuple[str, str]:
+    """The scales and the steps."""
     known = np.isfinite(series)
     least = series.min(axis=1, where=known, initial=np.inf)
     step = (series.max(axis=1, where=known, initial=-np.inf) - least) / (MISSING - 1)

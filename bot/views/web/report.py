@@ -47,9 +47,9 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
     packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
     shown = set(results.trades["id"].tolist())
-    charted = {pair.name for pair in packed.pairs}
+    charted = {pair.name for pair in packed}
     for y, x in asked:
-        if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]).pairs:
+        if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]):
             raise InputError(f"{y}/{x} was never watched; `pairsbot explain {y}/{x}` says why")
     return render_page(
         "report.html",

@@ -135,7 +135,7 @@ def _clusters(store: Store, last: date) -> TextTable:
         for symbol, cluster in zip(grouping.symbols, grouping.clusters, strict=True):
             members[cluster].append(symbol)
         for cluster in sorted(members, key=lambda n: (n < 0, n)):
-            own = members[cluster]
+            own = sorted(members[cluster])
             rows.append((day, "none" if cluster < 0 else cluster, len(own), " ".join(own)))
     columns = ["Reset", *right("Cluster", "Stocks"), "Members"]
     empty = "No reset has been recorded yet."

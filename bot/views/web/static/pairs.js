@@ -9,7 +9,8 @@ const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD
 const isoDate = (day) => new Date(day * 864e5).toISOString().slice(0, 10);
 
 // The pair's readings, cut into the stretches in which it was watched or held.
-function stretchesOf(pair, series) {
+function stretchesOf(pair) {
+  const { series } = pair;
   const scales = new Float32Array(bytes(pair.scales).buffer);
   const steps = new Uint16Array(bytes(pair.steps).buffer);
   const length = steps.length / series.length;
@@ -28,8 +29,12 @@ function stretchesOf(pair, series) {
   return stretches;
 }
 
+// The joint portfolio has no band and no model of one pair: it weighs what the pair adds to the book.
+const isJoint = (readings) => readings.some((r) => (r.worth ?? null) !== null) || !("z" in readings[0]);
+const asRatio = (readings) => readings.map((r) => ({ ...r, spread: r.close_y / r.close_x }));
+
 // On a long watch list, a morning without a signal or a trade has only z and the closes.
-const hasOnlyZ = (readings) => readings.some((r) => r.spread === null && r.z !== null);
+const hasOnlyZ = (readings) => !isJoint(readings) && readings.some((r) => r.spread === null && r.z !== null);
 
 // The same readings in deviations. Such a morning is given the nearest threshold before it.
 function inDeviations(readings) {
@@ -45,7 +50,7 @@ const isWithin = (stretch, morning) => morning > stretch[0].date && Date.parse(m
 
 function pairFigures(pair, stretch, chosenTrade) {
   const onlyZ = hasOnlyZ(stretch);
-  const readings = onlyZ ? inDeviations(stretch) : stretch;
+  const readings = isJoint(stretch) ? asRatio(stretch) : onlyZ ? inDeviations(stretch) : stretch;
   const x = readings.map((reading) => reading.date);
   const line = (name, value, color, width, more) =>
     ({ name, x, y: readings.map(value), mode: "lines", line: { color, width }, ...more });
@@ -71,8 +76,36 @@ function pairFigures(pair, stretch, chosenTrade) {
     marks(`Long ${long}`, symbol, "--ink", trades.filter((t) => t.side === side), (t) => t.entered, (t) => `entered on ${t.entered}: long ${long}, short ${short}`);
   const exits = (name, color, keep) =>
     marks(name, "circle", color, trades.filter((t) => t.exited && keep(t.pnl)), (t) => t.exited, (t) => `left on ${t.exited}: ${t.reason}, ${money.format(t.pnl)}`);
+  const moves = [
+    entries(1, "triangle-up", pair.legs),
+    entries(-1, "triangle-down", pair.legs.toReversed()),
+    exits("Exit, won", "--gain", (pnl) => pnl > 0),
+    exits("Exit, lost", "--loss", (pnl) => pnl <= 0),
+  ];
+  const withMoves = (...lines) => ({ data: [...lines, ...moves], layout: { ...overTime, yaxis: { hoverformat: ".4f", zeroline: false } } });
+  const price = (color) => ({ tickfont: { color }, hoverformat: ",.2f" });
+  const prices = {
+    data: [
+      line(pair.legs[0], (r) => r.close_y, "--accent", 1.6),
+      line(pair.legs[1], (r) => r.close_x, "--second", 1.6, { yaxis: "y2" }),
+    ],
+    layout: {
+      ...overTime,
+      yaxis: price("--accent"),
+      yaxis2: { ...price("--second"), overlaying: "y", side: "right", showgrid: false, tickmode: "auto" },
+    },
+  };
+  if (isJoint(stretch)) {
+    const hurdle = line("Hurdle", (r) => r.hurdle, "--muted", 1, { line: { color: "--muted", width: 1.2, dash: "dot", shape: "hvh" } });
+    return {
+      prices,
+      ratio: withMoves(line(pair.name, (r) => r.spread, "--accent", 1.8)),
+      worth: { data: [line("Gain less risk", (r) => r.worth, "--accent", 1.6), hurdle], layout: { ...overTime, yaxis: { hoverformat: ".2f" } } },
+    };
+  }
+
   const quiet = { showlegend: false, hoverinfo: "skip" };
-  const spread = [
+  const spread = withMoves(
     line("", edge(-1), "--rule", 0, quiet),
     line("", edge(1), "--rule", 0, { ...quiet, fill: "tonexty", fillcolor: "--accent-wash" }),
     line("", (r) => r.centre, "--muted", 1, { ...quiet, line: { color: "--muted", width: 1, dash: "dot" } }),
@@ -82,34 +115,14 @@ function pairFigures(pair, stretch, chosenTrade) {
         customdata: readings.map((r) => r.z), hovertemplate: "%{y}, z = %{customdata:.2f}",
       }),
     ]),
-    entries(1, "triangle-up", pair.legs),
-    entries(-1, "triangle-down", pair.legs.toReversed()),
-    exits("Exit, won", "--gain", (pnl) => pnl > 0),
-    exits("Exit, lost", "--loss", (pnl) => pnl <= 0),
-  ];
-
-  const price = (color) => ({ tickfont: { color }, hoverformat: ",.2f" });
+  );
   const model = { ...overTime, showlegend: false, hoversubplots: "axis", grid: { rows: 4, columns: 1, ygap: 0.2 } };
   const parameters = [..."ABCD"].map((name, row) => {
     const number = row ? row + 1 : "";
     model[`yaxis${number}`] = { title: { text: name }, nticks: 4, hoverformat: ".4f", automargin: false };
     return line(name, (r) => r[name], "--accent", 1.2, { yaxis: `y${number}` });
   });
-  return {
-    spread: { data: spread, layout: { ...overTime, yaxis: { hoverformat: ".4f", zeroline: false } } },
-    prices: {
-      data: [
-        line(pair.legs[0], (r) => r.close_y, "--accent", 1.6),
-        line(pair.legs[1], (r) => r.close_x, "--second", 1.6, { yaxis: "y2" }),
-      ],
-      layout: {
-        ...overTime,
-        yaxis: price("--accent"),
-        yaxis2: { ...price("--second"), overlaying: "y", side: "right", showgrid: false, tickmode: "auto" },
-      },
-    },
-    model: { data: parameters, layout: { ...model, margin: { l: 64 } } },
-  };
+  return { spread, prices, model: { data: parameters, layout: { ...model, margin: { l: 64 } } } };
 }
 
 function showTrade(card, accounts, id) {
@@ -123,7 +136,7 @@ function showTrade(card, accounts, id) {
 }
 
 // On the dashboard a page is about one pair or trade. In a report, the address says which.
-widgets.pairs = (element, { packed: { series, pairs }, accounts, day, trade }) => {
+widgets.pairs = (element, { pairs, accounts, day, trade }) => {
   const chosen = address();
   const id = trade ?? Number(chosen.get("trade"));
   const name = showTrade(element.querySelector(".trade"), accounts, id) ?? chosen.get("pair") ?? pairs[0]?.name;
@@ -144,7 +157,7 @@ widgets.pairs = (element, { packed: { series, pairs }, accounts, day, trade }) =
     return note.replaceChildren(...prose(`There is no chart of ${name} here.${remedy}`));
   }
 
-  const stretches = stretchesOf(pair, series);
+  const stretches = stretchesOf(pair);
   const counts = stretches.map((stretch) => pair.trades.filter((one) => isWithin(stretch, one.entered)).length);
   const mark = pair.trades.find((one) => one.id === id);
   const morning = mark?.entered ?? day;
@@ -155,7 +168,11 @@ widgets.pairs = (element, { packed: { series, pairs }, accounts, day, trade }) =
   periodList.selectedIndex = Math.max(shown, 0);
   element.querySelector("#only-z").hidden = !hasOnlyZ(stretch);
   const figures = pairFigures(pair, stretch, mark && isWithin(stretch, mark.entered) ? mark : undefined);
-  for (const chart of element.querySelectorAll(".chart")) draw(chart, figures[chart.dataset.chart], name + stretch[0].date);
+  for (const chart of element.querySelectorAll(".chart")) {
+    const figure = figures[chart.dataset.chart];
+    chart.closest(".card").hidden = !figure;
+    if (figure) draw(chart, figure, name + stretch[0].date);
+  }
 };
 
 function goToPair() {
