@@ -26,12 +26,15 @@ COMMANDS = [
     "data check long.csv",
     "scan wide.parquet",
     "replay long.parquet --out replayed",
+    "study ZZAA/ZZAB long.parquet",
+    "compare long.parquet --with classic --with distance",
     "sweep long.parquet --grid signal.entry=1.5,2,2.5,3 --out {case}-sweep",
     "demo --prices long.parquet --state {case}",
     "status --state {case}",
     "plan --state {case}",
     "explain ZZAA/ZZAB --state {case}",
     "report --state {case}",
+    "export --state {case} --out {case}-export",
     "drift --state {case}",
     "reconcile --state {case}",
     "backup --state {case}",
@@ -51,6 +54,11 @@ FUNCTIONS = {
     "bot.engle_granger": "bot.engle_granger(pd.DataFrame(walks(252, round(400 * scale**0.5))))",
     "bot.fit_spreads": "bot.fit_spreads(walks(30, 50_000 * scale).T)",
     "bot.replay": "bot.replay('long.parquet').summary",
+    "bot.scan": "bot.scan('wide.parquet')",
+    "bot.study": "bot.study('ZZAA/ZZAB', 'long.parquet')",
+    "bot.compare": "bot.compare('long.parquet', ['classic', 'distance'])",
+    "bot.sweep": "bot.sweep('long.parquet', {'signal.entry': [1.5, 2, 2.5, 3]})",
+    "bot.load_results": "bot.load_results('replayed').summary",
 }
 PRELUDE = """import bot, numpy as np, pandas as pd
 walks = lambda *shape: np.random.default_rng({seed}).normal(size=shape).cumsum(axis=0)

@@ -63,8 +63,8 @@ def _galita_zhang_row(history: History) -> Row:
         start = time.perf_counter()
         pvalues = np.array([coint(closes[:, y], closes[:, x])[1] for y, x in sample])
         each = (time.perf_counter() - start) / PEER_PAIRS
-    verdicts = np.frombuffer(screening.verdicts, np.uint8).reshape(size, size)[tuple(sample.T)]
-    failed = verdicts == FATES.index("not_cointegrated")
+    fates = np.frombuffer(screening.fates, np.uint8).reshape(size, size)[tuple(sample.T)]
+    failed = fates == FATES.index("not_cointegrated")
     same = np.sum(failed == (pvalues >= selection.max_pvalue))
     return Row(
         f"Galita-Zhang's choice for six months, {size} stocks, no clustering",
@@ -134,8 +134,8 @@ def _timed_resets(
     strategy: Strategy, history: History, days: Sequence[date], repeats: int = REPEATS
 ) -> tuple[float, list[tuple[Reset, Screening]]]:
     def select(day: date, stocks: int | None = None) -> tuple[Reset, Screening]:
-        symbols = list(history.columns)[:stocks]
-        return strategy.select(history.before(day, strategy.warm_up), symbols, day)
+        known, symbols = history.before(day, strategy.warm_up), list(history.columns)[:stocks]
+        return strategy.select(known, strategy.universe(known, symbols), day)
 
     select(days[-1], STOCKS)  # loads the kernels and the libraries
     times = []
