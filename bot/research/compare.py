@@ -10,6 +10,7 @@ from typing import Any
 from bot.analytics.results import Results
 from bot.core.config import changed, load_settings, preset_names
 from bot.core.errors import InputError
+from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.market.columns import Columns
 from bot.research.drift import traded_period, universes
@@ -19,7 +20,6 @@ from bot.research.scenario import Scenario, unattended
 from bot.store.store import Store
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import refuse_missing
-from bot.strategy.user_rules import fresh_rules
 
 DEFAULT = "default"
 MOST_STRATEGIES = 12
@@ -51,7 +51,7 @@ def distinct(strategies: Iterable[tuple[str, Settings]]) -> dict[str, Settings]:
     return found
 
 
-@fresh_rules()
+@fresh_plugins()
 def replay_each(
     prices: Any,
     strategies: Mapping[str, Settings],
@@ -73,7 +73,7 @@ def replay_each(
     return {n: run if starts[n] == first else Results(run.store, first) for n, run in runs.items()}
 
 
-@fresh_rules()
+@fresh_plugins()
 def replay_beside(
     store: Store,
     fetch: Callable[[set[str], date, date], Any],

@@ -15,15 +15,15 @@ from bot.core.decision import Choice
 from bot.core.errors import InputError
 from bot.core.money import dollars
 from bot.core.order import ORDER_TAG, Status
+from bot.core.plugins import fresh_plugins
 from bot.core.trade import Fill, Trade
 from bot.research.retrace import Spell, interventions, retrace, settings_at, spells
 from bot.research.scenario import Scenario
 from bot.store.store import Store
 from bot.strategy.strategy import days_needed
-from bot.strategy.user_rules import fresh_rules
 
 
-@fresh_rules()
+@fresh_plugins()
 def drift(store: Store, prices: Any, overrides: Mapping[str, Any] | None = None) -> Drift:
     """Replay `prices` with each day's settings, universe and commands, and any `overrides`."""
     first, last = traded_period(store)
@@ -77,7 +77,7 @@ def traded_period(store: Store) -> tuple[date, date]:
     return resets[0].day, days[0].day
 
 
-@fresh_rules()
+@fresh_plugins()
 def prices_needed(store: Store, overrides: Mapping[str, Any]) -> tuple[set[str], date, date]:
     """The symbols, and the first and the last day, that the replay needs prices for."""
     first, last = traded_period(store)

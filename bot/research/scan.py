@@ -9,19 +9,20 @@ from bot.brokers.simulated.clock import FastClock
 from bot.brokers.simulated.market import SimulatedMarket
 from bot.core.errors import InputError
 from bot.core.pair import Candidate, Pair
+from bot.core.plugins import fresh_plugins
 from bot.core.session import moment
 from bot.core.settings import Settings
 from bot.market.holidays import next_session_day
+from bot.market.pair_lists import own_symbols
 from bot.research.scenario import Scenario
 from bot.stats.reversion import half_life
 from bot.strategy.funnel import why_empty
 from bot.strategy.spreads import day_prices, spreads
 from bot.strategy.strategy import Strategy
 from bot.strategy.universe import Universe, eligible, refuse_missing
-from bot.strategy.user_rules import fresh_rules
 
 
-@fresh_rules()
+@fresh_plugins()
 def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Scan:
     """The reset on the morning of `day`: by default, the one after the last close."""
     simulated, strategy = scenario.prices, Strategy(settings).check()
@@ -29,9 +30,9 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
     after_the_last = next_session_day(simulated.days[-1])
     day = min(day or after_the_last, after_the_last)
     market = SimulatedMarket(
-        simulated, FastClock(moment(day)), settings.costs, settings.own_symbols()
+        simulated, FastClock(moment(day)), settings.costs, own_symbols(settings) or ()
     )
-    candidates = eligible(market.candidates(day), settings)
+    candidates = eligible(market.candidates(day), settings, day)
     history = market.history(candidates, day, strategy.warm_up)
     if len(history.days) < strategy.warm_up:
         raise InputError(
@@ -40,7 +41,7 @@ def scan(scenario: Scenario, settings: Settings, day: date | None = None) -> Sca
         )
     universe = strategy.universe(history, candidates)
     reset, screening = strategy.select(history, universe, day)
-    opinion = strategy.signals(history, reset, [])
+    opinion = strategy.signals(history, reset, [], day)
     if opinion.failure:
         raise opinion.failure
     tested, pairs = {candidate.key: candidate for candidate in screening.candidates}, []

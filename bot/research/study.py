@@ -11,6 +11,7 @@ from bot.analytics.study import Study
 from bot.core.config import changed
 from bot.core.errors import InputError
 from bot.core.pair import parse_pair
+from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.market.columns import Columns
 from bot.market.history import History, fill_gaps
@@ -18,10 +19,9 @@ from bot.research.read_ahead import ReadingAhead
 from bot.research.replay import simulate
 from bot.research.scenario import Scenario, unattended
 from bot.strategy.strategy import Strategy
-from bot.strategy.user_rules import fresh_rules
 
 
-@fresh_rules()
+@fresh_plugins()
 def study(
     pair: str,
     prices: Any,

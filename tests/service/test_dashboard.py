@@ -117,9 +117,8 @@ def test_health_and_metrics_follow_the_daemon_and_the_book(context, serve, tmp_p
 
 
 def test_the_history_is_read_once_between_closes(context, serve, monkeypatch):
-    reads = []
-    counting = lambda store: reads.append(1) or live.results_page(store)  # noqa: E731
-    monkeypatch.setitem(module.KEPT_PAGES, "results", counting)
+    reads, render = [], live.results_page
+    monkeypatch.setattr(live, "results_page", lambda store: reads.append(1) or render(store))
     with serve() as dashboard:
         assert all("3 sessions" in get(dashboard.url + "results").text for _ in range(3))
         run_to(context, 3)
