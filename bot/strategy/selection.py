@@ -70,6 +70,7 @@ class _Sieve:
         self.symbols = universe.symbols
         self.closes = np.ascontiguousarray(universe.closes.T)
         self.selection, self.spread = settings.selection, settings.spread
+        self.is_joint = settings.parameters.is_joint
         self.first, self.second = (
             offer[:2]
             if offer
@@ -123,7 +124,8 @@ class _Sieve:
 
             adjusted = false_discovery_control(self.pvalues)
             self._keep(adjusted[self.remaining] <= rate, Reason.FALSE_DISCOVERY, "true_discoveries")
-        if not self.selection.pairs or self.spread.kind == "hedged":
+        # The joint portfolio has no use for the ratio, and weighs each pair by its own speed.
+        if not (self.selection.pairs or self.is_joint) or self.spread.kind == "hedged":
             self._keep_positive_hedges()
 
     def test_reversion(self) -> None:
