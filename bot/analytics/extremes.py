@@ -54,16 +54,19 @@ def extremes(results: Results) -> Extremes:
 
 
 def _years(results: Results) -> list[Year]:
-    equity, entered = results.equity, results.trades["entry_date"].dt.year
-    years = []
-    for year in equity["date"].dt.year.unique().tolist():
-        days = equity[equity["date"].dt.year == year]
-        own, market = days["return"].to_numpy(), days["benchmark_return"].dropna().to_numpy()
+    equity, years = results.equity, []
+    entered, of_day = (
+        days.dt.year.to_numpy() for days in (results.trades["entry_date"], equity["date"])
+    )
+    returns = equity[["return", "benchmark_return"]].to_numpy(float)
+    for year in np.unique(of_day).tolist():
+        own, market = returns[of_day == year].T
+        market = market[~np.isnan(market)]
         growth = np.cumprod(np.append(1, 1 + own))
         years.append(
             Year(
                 year=year,
-                days=len(days),
+                days=len(own),
                 net_return=float(growth[-1] - 1),
                 benchmark_return=float(np.prod(1 + market) - 1) if len(market) else None,
                 sharpe=performance.sharpe(own),

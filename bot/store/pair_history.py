@@ -68,7 +68,11 @@ def _resets(db: Database, keys: Sequence[Key]) -> dict[str, tuple[list[Any], NDA
     """By day: each reset's pairs, and their places in `keys`, or -1."""
     places, decoder = {key: n for n, key in enumerate(keys)}, msgspec.json.Decoder(list[_Watched])
     found = {}
-    for day, listed in db.execute("SELECT day, pairs FROM resets"):
+    # For one pair, finding its text is far quicker than decoding every reset.
+    few = keys if len(keys) <= 2 else ()
+    texts = [msgspec.json.encode(_Watched(*key)).decode().removesuffix("}") for key in few]
+    condition = " OR ".join(["instr(pairs, ?)"] * len(texts)) or "true"
+    for day, listed in db.execute(f"SELECT day, pairs FROM resets WHERE {condition}", *texts):
         pairs = decoder.decode(listed)
         found[day] = pairs, np.array([places.get((p.y, p.x), -1) for p in pairs], np.intp)
     return found

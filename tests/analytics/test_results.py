@@ -13,7 +13,7 @@ from bot.core.words import usd
 from bot.market.synthetic import synthetic_market
 from bot.service.demo import SYNTHETIC
 from bot.store.queries import snapshot, z_counts
-from bot.views.web import figures, pair_charts
+from bot.views.web import figures, report
 from bot.views.web.report import render_report
 from tests.support.command import pairsbot
 from tests.support.contexts import prices_of, run_to, scripted_context
@@ -55,11 +55,11 @@ def test_statistics_agree_with_empyrical(results, days):
 
 def test_status_and_the_report_give_the_same_figures(folder, tmp_path):
     status = pairsbot("status", "--state", folder, "--json").json
-    report = pairsbot("report", "--state", folder, "--out", tmp_path, "--json").json
+    written = pairsbot("report", "--state", folder, "--out", tmp_path, "--json").json
     for name in ("sharpe", "sharpe_interval", "pnl", "costs", "days"):
-        assert status[name] == pytest.approx(report[name], abs=0.005)
-    assert status["verdict"] == report["verdict"]
-    assert report["path"] == str(tmp_path / "report.html")
+        assert status[name] == pytest.approx(written[name], abs=0.005)
+    assert status["verdict"] == written["verdict"]
+    assert written["path"] == str(tmp_path / "report.html")
 
 
 def test_best_parts_and_holding_times_match_the_csv_files(results, days, folder):
@@ -140,7 +140,8 @@ def test_a_report_can_be_written_from_the_first_moment(closes):
 
 
 def test_pairs_beyond_the_size_limit_are_left_out_unless_asked_for(results, monkeypatch):
-    monkeypatch.setattr(pair_charts, "MOST_BYTES", 1)
+    monkeypatch.setattr(report, "ROOM", 1)
+    monkeypatch.setattr(report, "LEAST_ROOM", 1)
     pairs = results.pnl_by("pair").index
     page = render_report(results, [pairs[3].lower()])
     assert page.count('"steps":') == 1 and f'"name":"{pairs[3]}","legs"' in page

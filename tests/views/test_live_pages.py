@@ -7,6 +7,7 @@ import sys
 import threading
 from datetime import time, timedelta
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +16,7 @@ from bot.core.config import as_settings
 from bot.core.health import Health
 from bot.core.session import moment
 from bot.service.health import write_heartbeat
+from bot.store.queries import snapshot
 from bot.store.store import own
 from tests.support.command import pairsbot, spawn, wait_for
 from tests.support.contexts import (
@@ -29,7 +31,18 @@ from tests.support.contexts import (
     trading_day,
 )
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
-from tests.views.browser import DESKTOP, PHONE, amount, card, look, rows, served, tile, watched
+from tests.views.browser import (
+    DESKTOP,
+    PHONE,
+    amount,
+    card,
+    look,
+    rows,
+    served,
+    tile,
+    traces,
+    watched,
+)
 from tests.views.test_text import MESSAGE
 
 WELL = Health(True, None)
@@ -135,6 +148,39 @@ def test_the_bot_s_state_is_plain_from_anywhere(browser, screen, context, tmp_pa
         with served(tmp_path, token="another", port=int(dashboard.url.split(":")[-1][:-1])):
             refresh(page)
             expect(bar).to_contain_text("no longer takes this token")
+
+
+def test_a_joint_book_shows_its_risk_its_sources_and_what_a_trade_is_worth(browser, joint_folder):
+    with snapshot(joint_folder) as store:
+        trade = next(one for one in store.book.trades() if one.exit_reason == "not_worth_keeping")
+        entry, leave = store.plans.entries_and_exits(*trade.pair.key)[:2]
+        (forecast,), first = store.plans.forecasts(1), store.plans.resets()[0]
+    last = pd.read_csv(joint_folder / "equity.csv").iloc[-1]
+    with served(joint_folder) as dashboard, watched(browser, dashboard.url) as page:
+        look(page, dashboard.url)
+        risk = f"{forecast.risk / forecast.equity * 252**0.5:.1%}"
+        assert tile(page, "Forecast risk") == [risk, "a year; the target is 3.0%"]
+
+        look(page, dashboard.url + "results")
+        for title in ("Long and short", "Own moves"):
+            parts = traces(card(page, title))["Dollars"]["x"]
+            assert sum(parts) == pytest.approx(last.pnl + last.cost + last.borrow, abs=0.02)
+        table = card(page, "All trades")
+        table.get_by_label("Filter").fill(f"{trade.pair.name} {trade.entered} {trade.exited}")
+        table.locator("td").last.click()
+        page.wait_for_url(f"**/trade?id={trade.id}")
+        assert look(page) == 3 and "abs(z)" not in page.inner_text(".trade")
+        worth, hurdle = traces(card(page, "Worth to")).values()
+        read = [
+            sum(day < str(end) for day in worth["x"]) - 1 for end in (trade.entered, trade.exited)
+        ]
+        expected = [d.gain - d.risk for d in (entry, leave)]
+        assert [worth["y"][row] for row in read] == pytest.approx(expected, abs=0.01)
+        assert [worth["y"][row] > hurdle["y"][row] for row in read] == [True, False]
+
+        look(page, dashboard.url + "selection")
+        page.select_option("[name=date]", str(first.day))
+        expect(card(page, "Funnel")).to_contain_text(f"at the reset of {first.day}")
 
 
 def test_a_new_database_and_a_wrong_address_get_whole_pages(browser, tmp_path):

@@ -17,7 +17,6 @@ from bot.store import queries
 from bot.store.pair_history import NUMBERS, WORTHS, Key, PairHistory, pair_histories
 from bot.store.store import Store
 
-MOST_BYTES = 2_400_000  # keeps a report under 10 MB, however many pairs were traded
 MISSING = 0xFFFF
 JOINT_SERIES = ("day", "close_y", "close_x", "worth", "hurdle")
 BYTES_A_MORNING = 2 * len(JOINT_SERIES) * 4 / 3  # at least, in base 64
@@ -33,12 +32,12 @@ class Chart(Record, frozen=True):
     steps: str
 
 
-def pack_pairs(store: Store, keys: Iterable[Key]) -> list[Chart]:
-    """The pairs that have readings, in the order given, for as long as there is room."""
-    histories = pair_histories(store.db, list(dict.fromkeys(keys)), MOST_BYTES / BYTES_A_MORNING)
+def pack_pairs(store: Store, keys: Iterable[Key], room: float = np.inf) -> list[Chart]:
+    """The pairs that have readings, in the order given, for as long as there are `room` bytes."""
+    histories = pair_histories(store.db, list(dict.fromkeys(keys)), room / BYTES_A_MORNING)
     charts, size, sessions = [], 0, np.array(queries.sessions(store), "M8[D]")
     for (y, x), history in histories.items():
-        if size < MOST_BYTES and len((series := _series(history, sessions))["day"]):
+        if size < room and len((series := _series(history, sessions))["day"]):
             marks = queries.trade_marks(store, y, x)
             packed = _packed(np.array(list(series.values())))
             charts.append(Chart(f"{y}/{x}", (y, x), marks, list(series), *packed))

@@ -13,6 +13,8 @@ from bot.views.web.pages import render_page
 from bot.views.web.pair_charts import pack_pairs
 
 REPORT = "report.html"
+# Of 10 MB, Plotly and the results leave this for trades and for pairs' charts, which give way.
+ROOM, BYTES_A_TRADE, LEAST_ROOM = 4_200_000, 100, 300_000
 
 
 def page_path(out: Path, name: str) -> Path:
@@ -45,7 +47,8 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
     reset, pnl = store.plans.reset_on(results.last), queries.pnl_by_pair(store)
     pnl = {key: gain for key, gain in pnl.items() if "/".join(key) in results.by_pair.index}
     largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
-    packed = pack_pairs(store, [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())])
+    wanted = [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())]
+    packed = pack_pairs(store, wanted, max(ROOM - BYTES_A_TRADE * len(results.trades), LEAST_ROOM))
     shown = set(results.trades["id"].tolist())
     charted = {pair.name for pair in packed}
     for y, x in asked:
