@@ -7,7 +7,7 @@ from tests.views.browser import CHROMIUM, DESKTOP, PHONE
 __all__ = ["folder", "joint_folder", "prices", "wide_folder"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if CHROMIUM is None:
         pytest.skip("no Chromium on the PATH")

@@ -20,7 +20,7 @@ from bot.store.queries import snapshot
 from bot.views.web.report import write_report
 from tests.analytics.test_explain import step_of
 from tests.support.command import pairsbot
-from tests.views.browser import amount, card, look, rows, served, tile, traces, watched
+from tests.views.browser import DESKTOP, amount, card, look, rows, served, tile, traces, watched
 from tests.views.test_text import FORMULA, PAIR, TAG, odd_context
 
 
@@ -110,7 +110,7 @@ def test_the_tiles_state_the_worst_and_count_wins_among_closed_trades(report, tr
     assert shown == pytest.approx(100 * yearly.to_numpy().ravel(), abs=0.051)
 
 
-def test_a_range_moves_the_charts_together_and_starts_their_lines_anew(report, days):
+def test_a_range_moves_the_charts_together_and_starts_their_lines_anew(report, days, screen):
     year = days.index[-1][:4]
     before, inside = days[days.index < year].iloc[-1], days[days.index >= year]
     report.get_by_label("Year", exact=True).select_option(year)
@@ -131,6 +131,16 @@ def test_a_range_moves_the_charts_together_and_starts_their_lines_anew(report, d
     values = [y for trace in chart.evaluate("chart => chart.data") for y in trace["y"]]
     assert len(values) < 60 and high - low < 1.3 * (max(values) - min(values))
     report.get_by_role("button", name="All", exact=True).click()
+    if screen is DESKTOP:  # a drag across one chart moves the others
+        chart.scroll_into_view_if_needed()
+        box = chart.bounding_box()
+        report.mouse.move(box["x"] + 400, box["y"] + 150)
+        report.mouse.down()
+        report.mouse.move(box["x"] + 700, box["y"] + 150, steps=2)
+        report.mouse.up()
+        report.wait_for_url(re.compile("from=.*to="))
+        falls = traces(card(report, "Drawdown"))["Drawdown"]
+        assert 0.2 < len(falls["x"]) / len(days) < 0.4
 
 
 def test_a_stock_s_cluster_is_found_at_every_reset(report, folder):

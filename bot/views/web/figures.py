@@ -95,7 +95,6 @@ def yearly_returns(years: Sequence[Year]) -> Figure | None:
         xaxis={"type": "category", "fixedrange": True},
         yaxis={**PERCENT, "fixedrange": True},
         hovermode="x unified",
-        height=min(max(240, 60 + 33 * len(years)), 420),
     )
 
 
@@ -259,7 +258,7 @@ def dollar_bars(names: list[str], amounts: list[float], colours: list[str], heig
         hoverinfo="text",
         width=min(0.7, len(names) / 12),
     )
-    axis = {"tickformat": "$,.3~s", "showgrid": True, "zeroline": True, "nticks": 6}
+    axis = {"tickformat": "$,.3~s", "showgrid": True, "zeroline": True, "nticks": 5}
     return _sideways(ranking, axis, height)
 
 

@@ -60,19 +60,23 @@ function within({ data, layout }, from, to) {
   return { data: cut, layout: { ...layout, xaxis: { ...layout.xaxis, range }, yaxis: { ...layout.yaxis, fixedrange: true } } };
 }
 
+const rangeAsked = () => ["from", "to"].map((end) => address().get(end) ?? "");
+let rangeShown = rangeAsked().join();
+
 function setRange(from, to) {
   setAddress({ from, to });
   showRange();
 }
 
 function showRange() {
+  rangeShown = rangeAsked().join();
   for (const element of [...linkedCharts(), ...document.querySelectorAll("[data-widget=range]")]) show(element);
 }
 
 widgets.chart = (element, figure) => {
   if (!figure.layout.meta?.linked) return draw(element, figure);
-  const [from, to] = [address().get("from") ?? "", address().get("to") ?? "9"];
-  draw(element, within(figure, from, to), from + to);
+  const [from, to] = rangeAsked();
+  draw(element, within(figure, from, to || "9999"), `${from} to ${to}`);
   element.removeAllListeners("plotly_relayout");
   element.on("plotly_relayout", (change) => {
     const ends = [0, 1].map((end) => change[`xaxis.range[${end}]`]?.slice(0, 10));
@@ -82,7 +86,7 @@ widgets.chart = (element, figure) => {
 
 // The buttons and lists that choose the linked charts' range.
 widgets.range = (element, { first, last }) => {
-  const [from, to] = ["from", "to"].map((end) => address().get(end) ?? "");
+  const [from, to] = rangeAsked();
   const [years, ...ends] = element.querySelectorAll("select, input");
   for (const button of element.querySelectorAll("button")) {
     const start = new Date(last);
@@ -104,5 +108,5 @@ widgets.range = (element, { first, last }) => {
 ready.then(() => {
   let width = innerWidth;
   addEventListener("resize", () => width !== (width = innerWidth) && showAll());
-  addEventListener("hashchange", showRange);
+  addEventListener("hashchange", () => rangeAsked().join() !== rangeShown && showRange());
 });

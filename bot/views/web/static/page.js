@@ -61,13 +61,13 @@ function isSelected(element) {
 }
 
 // Makes `old` read as `fresh` and keeps its nodes, and with them focus, scrolling and selection.
-// A line with selected text is left whole, as are the fields.
+// A line with selected text is left whole, as is a field that has the focus.
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.matches("input") || (old.matches("select") && old === document.activeElement)) return;
+  if (old.matches("input, select") && old === document.activeElement) return;
   if (old.matches("tr, p, li, dd, h1, h3, .tile") && isSelected(old)) return;
   if (old.dataset.widget) {
     if (old.source === fresh.source) return;
