@@ -6,11 +6,10 @@ from datetime import date, datetime
 
 from bot.analytics.status import OpenTrade, Status
 from bot.analytics.steps import loss_limit
+from bot.analytics.valuation import RecentPrices, is_quoted, revalued
 from bot.core.money import dollars
-from bot.core.prints import is_jump
 from bot.core.record import Record
 from bot.core.records import Job
-from bot.core.session import exchange_date
 from bot.core.trade import Lot, Trade
 from bot.core.words import counted, usd
 from bot.store import queries
@@ -19,16 +18,6 @@ from bot.store.store import Store
 NEAR_LOSS = 0.25  # of the loss that is allowed
 NEAR_Z = 1.0
 NEAR_DAYS = 3
-
-
-class RecentPrices(Record, frozen=True):
-    """Of the held symbols, during a session. They are only shown: no decision reads them."""
-
-    at: datetime
-    prices: dict[str, float]
-
-    def is_newer_than_the_book(self, store: Store) -> bool:
-        return exchange_date(self.at) > store.journal.state().closed_through
 
 
 class Position(Record, frozen=True):
@@ -76,7 +65,7 @@ def glance(store: Store, status: Status, recent: RecentPrices | None) -> Glance:
         recent = None
     prices, booked = recent.prices if recent else {}, store.book.active()
     active = {key: revalued(trade, prices) for key, trade in booked.items()}
-    moved = dollars(sum(trade.pnl - booked[key].pnl for key, trade in active.items()))
+    moved = dollars(sum(active[t.id].pnl - revalued(t, {}).pnl for t in booked.values()))
     shown = [_with_pnl(trade, active[trade.id]) for trade in status.open_trades]
     lots = [(trade.id, lot) for trade in active.values() for lot in trade.lots if lot.shares]
     labels = queries.latest_clusters(store)
@@ -89,9 +78,7 @@ def glance(store: Store, status: Status, recent: RecentPrices | None) -> Glance:
     forecasts = store.plans.forecasts(1) if settings.get("portfolio.method") == "joint" else []
     return Glance(
         quoted_at=recent.at if recent else None,
-        unquoted=sum(
-            not _is_quoted(lot, prices) for lot in {o.symbol: o for _, o in lots}.values()
-        ),
+        unquoted=sum(not is_quoted(lot, prices) for lot in {o.symbol: o for _, o in lots}.values()),
         equity=status.equity + moved,
         pnl=pnl,
         session_pnl=pnl - dollars(last.pnl if last else 0) if is_in_session else None,
@@ -107,22 +94,6 @@ def glance(store: Store, status: Status, recent: RecentPrices | None) -> Glance:
         opened=[t for t in (*active.values(), *ended) if run and t.entered >= run.day],
         closed=ended,
     )
-
-
-def revalued(trade: Trade, prices: Mapping[str, float]) -> Trade:
-    """At these prices. Without one, a lot that has seen no close is worth what it was sized on."""
-
-    def marked(lot: Lot) -> Lot:
-        if _is_quoted(lot, prices):
-            return lot.replace(mark=prices[lot.symbol], believed=None)
-        return lot if lot.marked else lot.replace(mark=lot.quote)
-
-    y, x = trade.lots
-    return trade.replace(lots=(marked(y), marked(x)))
-
-
-def _is_quoted(lot: Lot, prices: Mapping[str, float]) -> bool:
-    return lot.symbol in prices and not is_jump(prices[lot.symbol], lot.price)
 
 
 def _with_pnl(shown: OpenTrade, trade: Trade) -> OpenTrade:

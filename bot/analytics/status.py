@@ -12,6 +12,7 @@ from bot.analytics.morning import NOT_STARTED, Morning, latest_morning
 from bot.analytics.returns import daily_returns
 from bot.analytics.significance import Significance, significance
 from bot.analytics.steps import loss_limit
+from bot.analytics.valuation import revalued
 from bot.core.decision import Choice, Decision
 from bot.core.health import Health
 from bot.core.money import dollars
@@ -111,7 +112,9 @@ def status(store: Store, health: Health) -> Status | Unstarted:
         return Unstarted(health, [line for line in (health.problem, NOT_STARTED) if line])
 
     state, ahead, totals = store.journal.state(), latest_morning(store), store.book.totals()
-    last, active = store.journal.last_day(), store.book.active().values()
+    last, booked = store.journal.last_day(), store.book.active()
+    active = [revalued(trade, {}) for trade in booked.values()]
+    totals = totals.replace(pnl=totals.pnl + sum(t.pnl - booked[t.id].pnl for t in active))
     equities, pnls = np.array(queries.equity_and_pnl(store), float).reshape(-1, 2).T
     gains = np.diff(pnls, prepend=0)
     equity = dollars(state.capital + totals.pnl)

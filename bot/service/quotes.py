@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from bot.analytics.book import RecentPrices
+from bot.analytics.valuation import RecentPrices
 from bot.core.errors import Unavailable
 from bot.core.files import write_text
 from bot.core.records import Job

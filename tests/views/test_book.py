@@ -4,8 +4,9 @@ from datetime import time
 
 import pytest
 
-from bot.analytics.book import RecentPrices, glance
+from bot.analytics.book import glance
 from bot.analytics.status import status
+from bot.analytics.valuation import RecentPrices
 from bot.core.health import Health
 from bot.core.words import number
 from bot.service.quotes import read_quotes, refresh_quotes
@@ -41,6 +42,7 @@ def test_a_trade_that_has_just_opened_has_lost_only_its_costs():
     store = run_to(gapping(), 1, time(10)).store
     found = seen(store)
     assert found.trades[0].pnl == pytest.approx(-store.book.trade(1).cost / 1e6, abs=0.01)
+    assert status(store, WELL).pnl == pytest.approx(found.trades[0].pnl)
     assert found.session_pnl == pytest.approx(found.trades[0].pnl) and len(found.opened) == 1
 
 

@@ -4,11 +4,12 @@ import re
 from datetime import date
 from typing import Any
 
-from bot.analytics.book import RecentPrices, glance, revalued
+from bot.analytics.book import glance
 from bot.analytics.explain import explain
 from bot.analytics.plan import plan
 from bot.analytics.results import Results
 from bot.analytics.status import Unstarted, status
+from bot.analytics.valuation import RecentPrices, revalued
 from bot.core.errors import InputError
 from bot.core.health import Health
 from bot.core.pair import parse_pair
