@@ -10,7 +10,7 @@ import numpy as np
 
 from bot.analytics.morning import Morning, latest_morning
 from bot.analytics.selection import Fate, fate
-from bot.analytics.steps import Absence, Step, describe
+from bot.analytics.steps import Absence, Bets, Step, bets, describe
 from bot.core.decision import OUTCOMES, Choice, Decision
 from bot.core.errors import InputError
 from bot.core.money import dollars
@@ -26,6 +26,7 @@ from bot.store.store import Store
 # A step's choice -> how it reads (once carried out, while still ahead)
 _VERBS: dict[str, tuple[str, str]] = {
     Choice.WAIT: ("had no signal", "has no signal"),
+    Reason.OVERLAP: ("was passed over", "is passed over"),
     Choice.SKIP: ("had a signal, but was not opened", "has a signal, but will not be opened"),
     Choice.ENTER: ("was entered", "is to be entered"),
     Choice.HOLD: ("was held", "is to be held"),
@@ -88,7 +89,7 @@ def explain(store: Store, pair: str, asked: date | None = None) -> Explanation:
         earlier = explain(store, pair, day - timedelta(days=1))  # the newest with a stored reason
         return earlier.replace(notes=[f"a new reset is due on {day}, and will not choose it"])
 
-    steps = _steps(day, decisions, trades, morning.is_ahead)
+    steps = _steps(day, decisions, trades, bets(morning.decisions), morning.is_ahead)
     if is_missed:
         steps = [step for step in steps if step.choice is not Stage.CLOSING]
         steps.insert(0, Step(Absence.MISSED, Reason.MISSED_DAY, Reason.MISSED_DAY.words))
@@ -105,7 +106,7 @@ def explain(store: Store, pair: str, asked: date | None = None) -> Explanation:
         is_ahead=morning.is_ahead,
         reason=steps[-1].reason,
         steps=[
-            step.replace(sentence=f"{y}/{x} {_VERBS[step.choice][morning.is_ahead]}: {step.why}")
+            step.replace(sentence=f"{y}/{x} {_verb(step, morning.is_ahead)}: {step.why}")
             for step in steps
         ],
         selection=selection,
@@ -115,6 +116,10 @@ def explain(store: Store, pair: str, asked: date | None = None) -> Explanation:
         last_watched=last_watched,
         notes=[f"{asked} has no decisions of its own"] if asked and asked != day else [],
     )
+
+
+def _verb(step: Step, is_ahead: bool) -> str:
+    return _VERBS[step.reason if step.reason is Reason.OVERLAP else step.choice][is_ahead]
 
 
 def _mornings_until(store: Store, y: str, x: str, day: date) -> tuple[list[Tally], date | None]:
@@ -151,7 +156,7 @@ def _selection(store: Store, morning: Morning, y: str, x: str) -> Fate | None:
 
 
 def _steps(
-    day: date, decisions: list[Decision], trades: dict[int, Trade], is_ahead: bool
+    day: date, decisions: list[Decision], trades: dict[int, Trade], book: Bets, is_ahead: bool
 ) -> list[Step]:
     """The morning's decisions, and the ends that came without one, such as a flatten."""
     steps = []
@@ -161,7 +166,7 @@ def _steps(
             steps.append(_ending(trade, trade.exit_reason, day))
     for decision in decisions:
         own = trades.get(decision.trade_id or 0)
-        steps.append(describe(decision, own))
+        steps.append(describe(decision, own, book))
         if own is None or own.exit_reason is None:
             continue
         if decision.choice is Choice.EXIT and decision.reason == own.exit_reason:

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Any
 
 from bot.analytics.morning import NOT_STARTED, Morning, latest_morning
-from bot.analytics.steps import Step, describe
+from bot.analytics.steps import Step, bets, describe
 from bot.core.decision import Choice, Decision
 from bot.core.record import Record
 from bot.portfolio.targets import sendable
@@ -52,6 +52,7 @@ def plan(store: Store) -> Plan:
     if store.journal.is_new():
         return Plan(None, None, [], [], [NOT_STARTED])
     ahead = latest_morning(store)
+    book = bets(ahead.decisions)
     return Plan(
         date=ahead.day if ahead.is_ahead else None,
         orders_at=ahead.orders_at,
@@ -61,7 +62,7 @@ def plan(store: Store) -> Plan:
             )
             for o in sendable(ahead.orders, store.holdings())
         ],
-        decisions=[describe(decision) for decision in ahead.decisions if ahead.is_ahead],
+        decisions=[describe(decision, book=book) for decision in ahead.decisions if ahead.is_ahead],
         notes=_notes(store, ahead),
     )
 

@@ -11,7 +11,7 @@ from bot.analytics.bias import bias_warnings_of
 from bot.analytics.morning import NOT_STARTED, Morning, latest_morning
 from bot.analytics.returns import daily_returns
 from bot.analytics.significance import Significance, significance
-from bot.analytics.steps import loss_limit
+from bot.analytics.steps import loss_limit, nearest_first
 from bot.core.decision import Choice, Decision
 from bot.core.health import Health
 from bot.core.money import dollars
@@ -49,6 +49,7 @@ class OpenTrade(Record, frozen=True):
     to_stop: float | None
     to_loss_stop: float | None  # in dollars
     exit_reason: Reason | None
+    margin: float | None  # as `Decision.margin`
 
 
 class WatchedPair(Record, frozen=True):
@@ -56,6 +57,7 @@ class WatchedPair(Record, frozen=True):
     z: float | None
     choice: Choice
     reason: Reason
+    margin: float | None
 
 
 class Exposure(Record, frozen=True):
@@ -97,7 +99,7 @@ class Status(Significance, frozen=True):
     days: int
     decided_for: date | None
     open_trades: list[OpenTrade]
-    watched: list[WatchedPair]  # the widest spread first
+    watched: list[WatchedPair]  # the nearest to an entry first
     live_orders: int
     blocked_symbols: list[str]
     unsent_alerts: int
@@ -140,8 +142,8 @@ def status(store: Store, health: Health) -> Status | Unstarted:
         decided_for=ahead.day,
         open_trades=[_open_trade(trade, readings.get(trade.id), ahead) for trade in active],
         watched=[
-            WatchedPair(d.pair, d.z, d.choice, d.reason)
-            for d in sorted(ahead.decisions, key=lambda d: -abs(d.z or 0))
+            WatchedPair(d.pair, d.z, d.choice, d.reason, d.margin)
+            for d in sorted(ahead.decisions, key=nearest_first)
             if d.choice not in (Choice.HOLD, Choice.EXIT) and d.trade_id not in store.book.active()
         ],
         live_orders=len(store.orders.live()),
@@ -161,7 +163,7 @@ def _open_trade(trade: Trade, decision: Decision | None, ahead: Morning) -> Open
     long, short = trade.long_and_short
     is_leaving = decision is not None and decision.choice is Choice.EXIT and ahead.is_ahead
     to_stop = to_loss_stop = None
-    if z is not None and stops.retest_z is not None:
+    if z is not None and stops.retest_z is not None and not trade.parameters.is_joint:
         to_stop = stops.retest_z - abs(z)
     if trade.is_held and trade.opened and (limit := loss_limit(trade)) is not None:
         to_loss_stop = limit + dollars(trade.pnl)
@@ -181,6 +183,7 @@ def _open_trade(trade: Trade, decision: Decision | None, ahead: Morning) -> Open
         to_stop=to_stop,
         to_loss_stop=to_loss_stop,
         exit_reason=trade.exit_reason or (decision.reason if decision and is_leaving else None),
+        margin=decision.margin if decision else None,
     )
 
 

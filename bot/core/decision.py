@@ -68,6 +68,14 @@ class Decision(Record, frozen=True):
     overlap: float | None = None  # one of the OVERLAP_ numbers
 
     @property
+    def margin(self) -> float | None:
+        """By how much it clears the hurdle: that for opening, or for a trade, that for staying."""
+        if self.gain is None or self.risk is None or self.hurdle is None:
+            return None
+        is_trade = self.choice in (Choice.HOLD, Choice.EXIT)
+        return self.gain - self.risk + (self.hurdle if is_trade else -self.hurdle)
+
+    @property
     def overlapped(self) -> str | None:
         """The stock that the book already holds the same way. None for the common factors."""
         return (
@@ -102,7 +110,7 @@ class Entries(Record, frozen=True):
         if self.skipped:
             reasons = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in self.skipped.items())
             parts.append(f"{sum(self.skipped.values()):,} skipped ({reasons})")
-        return f"{self.wanted:,} wanted: {', '.join(parts)}" if self.wanted else "none wanted"
+        return f"{self.wanted:,} wanted, {', '.join(parts)}" if self.wanted else "none wanted"
 
 
 # In arrays, a choice and its reason are one code, which is stored. 0 is no decision at all.

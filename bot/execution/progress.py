@@ -91,5 +91,6 @@ def _settle(book: Book, notifier: Notifier, trade: Trade, day: date) -> None:
         elif not trade.opened:
             y, x = trade.lots
             legs = f"{y.shares:+} {y.symbol}, {x.shares:+} {x.symbol}"
-            message = f"opened {name} at z = {trade.entry_z or 0:z.2f}: {legs}"
+            level = "" if trade.parameters.is_joint else f" at z = {trade.entry_z or 0:z.2f}"
+            message = f"opened {name}{level}: {legs}"
             notifier.tell("notice", "opened", trade, message)

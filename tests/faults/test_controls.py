@@ -38,7 +38,7 @@ def test_a_paused_pair_exits_and_stays_shut_across_restarts_and_resets(serve, na
     assert (entries(bot, "AAA/BBB"), entries(bot, "CCC/DDD")) == ([1], [1, 4])
     assert bot.command("explain", "AAA/BBB", "--json").json["reason"] == "pair_paused"
     assert len(bot.status["paused_names"]) == 1 and not bot.status["paused"]
-    assert messages(bot, "summary")[4].endswith("2 wanted: 1 opened, 1 skipped (1 pair paused)")
+    assert messages(bot, "summary")[4].endswith("2 wanted, 1 opened, 1 skipped (1 pair paused)")
 
     assert bot.ask("resume", name).ok
     assert entries(bot.run_to(7), "AAA/BBB") == [1, 7]
@@ -63,7 +63,7 @@ def test_an_entry_that_waits_in_the_queue_is_given_up(serve, is_excluded):
     else:
         bot.ask("pause", "AAA")
     assert set(bot.run_to(1).broker.positions()) == {"CCC", "DDD"}
-    assert messages(bot, "summary")[-1].endswith("2 wanted: 1 opened, 1 unfilled")
+    assert messages(bot, "summary")[-1].endswith("2 wanted, 1 opened, 1 unfilled")
 
 
 def test_a_slip_in_a_name_is_pointed_out(serve):
@@ -85,7 +85,7 @@ def test_the_skipped_counts_are_the_stored_decisions(serve):
     assert found.summary["skipped"] == stored == {"gross_limit": 4, "pair_paused": 2}
     assert (
         found.figures.entries.words
-        == "8 wanted: 2 opened, 6 skipped (4 gross limit, 2 pair paused)"
+        == "8 wanted, 2 opened, 6 skipped (4 gross limit, 2 pair paused)"
     )
 
 

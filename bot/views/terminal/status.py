@@ -1,20 +1,31 @@
 """`status`, `plan` and `explain` as the terminal shows them."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from rich.console import Group, RenderableType
 
 from bot.analytics.explain import Explanation
 from bot.analytics.plan import Effect, Plan
 from bot.analytics.status import Status, Unstarted
+from bot.analytics.steps import bets, nearest_first, overlap
+from bot.core.decision import Choice, Decision
+from bot.core.reasons import Reason
 from bot.core.words import number, usd
 from bot.views import tables
 from bot.views.tables import TextTable, right
 from bot.views.terminal.parts import facts, notes, table, text
 
-WATCHED_SHOWN = 8
+# Rows that a screen has room for. `--json` has them all.
+ATTENTION_SHOWN, TRADES_SHOWN, WATCHED_SHOWN, ROWS_SHOWN = 6, 10, 5, 20
+WORTH_KEY = "in basis points of both legs a day"
 
 
 def status_view(status: Status | Unstarted) -> RenderableType:
-    attention = [text(f"Attention: {line}", "bold red") for line in status.attention]
+    lines = status.attention[:ATTENTION_SHOWN]
+    if more := len(status.attention) - len(lines):
+        lines.append(f"and {more:,} more; --json has all")
+    attention = [text(f"Attention: {line}", "bold red") for line in lines]
     if isinstance(status, Unstarted):
         return Group(*attention)
     exposure, next_job = status.exposure, tables.next_job(status)
@@ -35,17 +46,18 @@ def status_view(status: Status | Unstarted) -> RenderableType:
             f"{number(exposure.gross, '.0%')} of equity",
         ),
     ]
-    key = (
-        f"z is for the morning of {status.decided_for}. Age is in sessions; "
-        "the distances to exit and stop are in deviations."
-    )
+    key = f"As of the morning of {status.decided_for}. Age is in sessions"
+    if any(trade.to_exit is not None or trade.to_stop is not None for trade in status.open_trades):
+        key += "; the distances to exit and stop are in deviations"
+    if any(trade.margin is not None for trade in status.open_trades):
+        key += f"; the margin over the hurdle is {WORTH_KEY}"
     return Group(
         facts(rows),
         *(attention or [text("Nothing needs attention.", "green")]),
         *notes([status.config_notice] if status.config_notice else []),
-        *_shown(tables.open_trades(status)),
-        *([text(key, "dim")] if status.open_trades else []),
-        *_shown(tables.watched(status, WATCHED_SHOWN)),
+        *_shown(_open_trades(status)),
+        *([text(f"{key}.", "dim")] if status.open_trades else []),
+        *_shown(_watched(status)),
         *notes([status.verdict, *status.notes]),
     )
 
@@ -55,11 +67,78 @@ def plan_view(plan: Plan) -> RenderableType:
     if plan.effect:
         return Group(*_effect(plan.effect), *notes(plan.notes))
     return Group(
-        *_shown(tables.orders(plan))[1:],
-        *(_shown(tables.decisions(plan)) if plan.decisions else []),
+        *_shown(_first(tables.orders(plan), ROWS_SHOWN))[1:],
+        *(_decisions(plan) if plan.decisions else []),
         *([text(sizing, "dim")] if plan.orders else []),
         *notes(plan.notes),
     )
+
+
+def _open_trades(status: Status) -> TextTable:
+    """Those that are leaving first, then the worst."""
+    trades = sorted(status.open_trades, key=lambda trade: (not trade.exit_reason, trade.pnl))
+    content = tables.open_trades(status.replace(open_trades=trades))
+    content = _with_margins(content, [trade.margin for trade in trades])
+    return _first(content, TRADES_SHOWN, "leaving or worst")
+
+
+def _watched(status: Status) -> TextTable:
+    content = tables.watched(status, len(status.watched))
+    content = _with_margins(content, [pair.margin for pair in status.watched])
+    return _first(content, WATCHED_SHOWN, "nearest an entry")
+
+
+def _with_margins(content: TextTable, margins: Sequence[float | None]) -> TextTable:
+    """After the pair's name. A column that the strategy in use leaves blank is dropped."""
+    headings = [content.columns[0], *right("Margin"), *content.columns[1:]]
+    rows = [
+        [row[0], number(margin, "+.2f"), *row[1:]]
+        for row, margin in zip(content.rows, margins, strict=True)
+    ]
+    kept = [n for n in range(len(headings)) if any(row[n] != "n/a" for row in rows)]
+    return content._replace(
+        columns=[headings[n] for n in kept], rows=[[row[n] for n in kept] for row in rows]
+    )
+
+
+def _decisions(plan: Plan) -> list[RenderableType]:
+    found = [step.decision for step in plan.decisions if step.decision]
+    if all(d.gain is None for d in found):
+        return _shown(_first(tables.decisions(plan), 2 * ROWS_SHOWN))
+
+    def row(d: Decision) -> list[object]:
+        # So that the same rule reads across: it is in the book if gain - risk > hurdle.
+        hurdle = d.hurdle and (-d.hurdle if d.choice is Choice.EXIT else d.hurdle)
+        why = overlap(d, book) or tables.label(d.reason)
+        return [d.pair, *(number(n, ".2f") for n in (d.gain, d.risk, hurdle)), d.choice, why]
+
+    book, order = bets(found), (Choice.EXIT, Choice.ENTER, Choice.SKIP)
+    moves = [d for choice in order for d in sorted(found, key=nearest_first) if d.choice is choice]
+    passed = sorted((d for d in found if d.reason is Reason.OVERLAP), key=lambda d: -(d.gain or 0))
+    columns = ["Pair", *right("Gain", "Risk", "Hurdle"), "Decision", "Why"]
+    moving = TextTable(
+        f"Decisions for {plan.date}", columns, [*map(row, moves)], "Nothing opens or closes."
+    )
+    overlapping = TextTable("Passed over", columns, [*map(row, passed)])
+    counts = Counter(d.choice for d in found)
+    tally = ", ".join(f"{counts[choice]:,} {choice}" for choice in Choice if counts[choice])
+    key = (
+        f"In all: {tally}. A pair belongs in the book while its expected gain, less the price of "
+        f"the risk that it adds, beats the hurdle; all are {WORTH_KEY}."
+    )
+    return [
+        *_shown(_first(moving, ROWS_SHOWN)),
+        *(_shown(_first(overlapping, WATCHED_SHOWN, "highest gain")) if passed else []),
+        text(key, "dim"),
+    ]
+
+
+def _first(content: TextTable, most: int, which: str = "") -> TextTable:
+    if len(content.rows) <= most:
+        return content
+    part = f"{most} of {len(content.rows):,}" + (f", {which} first" if which else "")
+    title = f"{content.title} ({part}; --json has all)"
+    return content._replace(title=title, rows=content.rows[:most])
 
 
 def _effect(effect: Effect) -> list[RenderableType]:
@@ -68,27 +147,17 @@ def _effect(effect: Effect) -> list[RenderableType]:
         (d.pair, d.current or "unwatched", d.changed or "unwatched") for d in effect.decisions
     ]
     orders = [(o.symbol, f"{o.current:+,}", f"{o.changed:+,}") for o in effect.orders]
+    decided = TextTable(
+        "Decisions that change", ["Pair", "Now", "Then"], decisions, "No entry or exit changes."
+    )
+    ordered = TextTable(
+        "Orders that change", ["Symbol", *right("Shares now", "Then")], orders, "No order changes."
+    )
     return [
         text(changes or "Those are the settings that are running.", "bold"),
-        *_shown(
-            TextTable(
-                "Decisions that change",
-                ["Pair", "Now", "Then"],
-                decisions,
-                "No entry or exit changes.",
-            )
-        ),
-        *_shown(
-            TextTable(
-                "Orders that change, in shares",
-                ["Symbol", *right("Now", "Then")],
-                orders,
-                "No order changes.",
-            )
-        ),
-        text(
-            "Nothing was changed or sent. Open trades keep the rules that they opened with.", "dim"
-        ),
+        *_shown(_first(decided, ROWS_SHOWN)),
+        *_shown(_first(ordered, ROWS_SHOWN)),
+        text("Nothing was changed or sent. Open trades keep their own stops and limits.", "dim"),
     ]
 
 
@@ -115,6 +184,7 @@ def _shown(content: TextTable) -> list[RenderableType]:
         return ["", text(content.empty)]
     shown = table(content)
     shown.show_edge, shown.padding = False, (0, 1, 0, 0)  # to fit 80 columns
+    shown.min_width = len(content.title)  # or the title would wrap
     for column in shown.columns:
         column.overflow = "fold"
     return ["", shown]
