@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,12 +31,18 @@ def ask(folder: Path, settings: Settings, action: str, argument: str | None = No
     with visit(folder) as store:
         if store.journal.is_new() or store.journal.state().mode == "replay":
             raise InputError(f"{folder} is not the state of a daemon that has started")
-    try:
-        with own(folder) as store:
-            return _stand_in(store, folder, settings, action, argument)
-    except Locked:
-        with visit(folder) as store:
-            return _outcome(_wait(store, store.journal.add_request(action, argument)))
+    with suppress(Locked), own(folder) as store:
+        return _stand_in(store, folder, settings, action, argument)
+    with visit(folder) as store:
+        left = store.journal.add_request(action, argument)
+        deadline = time.monotonic() + ANSWER_SECONDS
+        while (request := store.journal.request(left)).answer is None:
+            if time.monotonic() > deadline:
+                raise PairsbotError("the daemon is busy; it has the request, and takes it up next")
+            time.sleep(0.1)
+            with suppress(Locked), own(folder) as owned:  # its holder has ended meanwhile
+                return _stand_in(owned, folder, settings, action, argument, left)
+    return _outcome(request)
 
 
 def back_up_now(folder: Path) -> Path:
@@ -64,15 +71,6 @@ def _notifier(store: Store) -> Notifier:
     return Notifier(store.journal, clock, make_logger(level=logging.WARNING))
 
 
-def _wait(store: Store, request_id: int) -> Request:
-    deadline = time.monotonic() + ANSWER_SECONDS
-    while (request := store.journal.request(request_id)).answer is None:
-        if time.monotonic() > deadline:
-            raise PairsbotError("the daemon is busy; it has the request, and takes it up next")
-        time.sleep(0.1)
-    return request
-
-
 def _outcome(request: Request) -> str:
     if not request.ok:
         raise InputError(request.answer)
@@ -80,13 +78,18 @@ def _outcome(request: Request) -> str:
 
 
 def _stand_in(
-    store: Store, folder: Path, settings: Settings, action: str, argument: str | None
+    store: Store,
+    folder: Path,
+    settings: Settings,
+    action: str,
+    argument: str | None,
+    left: int | None = None,
 ) -> str:
     notifier, repairs = _notifier(store), None
     if action in BROKER_COMMANDS:
         context = _connect(store, folder, settings)
         notifier, repairs = context.notifier, Repairs(context.reconciler, settings.parameters)
-    request_id = store.journal.add_request(action, argument)
+    request_id = left or store.journal.add_request(action, argument)
     take_requests(store, notifier, repairs)
     answer = _outcome(store.journal.request(request_id))
     if action == "flatten" and store.journal.state().mode == "paper":

@@ -136,9 +136,11 @@ def model_line(step: Step) -> str | None:
         return None
     if d.spread is None:
         closes = f"{d.y} closed at {usd(d.close_y, ',.2f')} and {d.x} at {usd(d.close_x, ',.2f')}"
+        if d.age is not None:  # a joint trade is judged by its stocks' forecasts
+            return closes
         return f"{closes}; a long watch list keeps no model of a pair without a signal"
     names = ("spread", "state", "centre", "width", "A", "B", "C", "D")
-    return ", ".join(f"{name} {number(getattr(d, name), '.4g')}" for name in names)
+    return ", ".join(f"{name} {v:.4g}" for name in names if (v := getattr(d, name)) is not None)
 
 
 def pair_trades(explanation: Explanation) -> TextTable:

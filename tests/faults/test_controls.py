@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import time
 
@@ -9,7 +10,8 @@ import pytest
 
 from bot.analytics.results import Results
 from bot.core.decision import Choice
-from tests.support.command import pairsbot
+from bot.service.operator import ask
+from tests.support.command import pairsbot, wait_for
 from tests.support.contexts import flat, prices_of, stretched
 
 # Each pair opens on day 1, closes on day 3, and has a signal again from day 4.
@@ -113,3 +115,12 @@ def test_plan_set_shows_what_a_restart_then_does_and_changes_nothing(serve, chan
     assert tried["orders"] != current["orders"] and tried["effect"]["orders"]
     planned = {o["symbol"]: o["qty"] * (1 if o["side"] == "buy" else -1) for o in tried["orders"]}
     assert bot.restart(dict([change.split("=")])).run_to(1).broker.positions() == planned
+
+
+def test_a_request_is_answered_if_the_daemon_ends_before_it_looks(serve):
+    bot = serve(PRICES, TWO).run_to(0)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(ask, bot.folder, bot.context.settings, "pause")
+        wait_for(bot.store.journal.open_requests)
+        bot.release()
+        assert answer.result().startswith("paused")

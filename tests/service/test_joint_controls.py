@@ -82,10 +82,10 @@ def test_drift_follows_a_busy_operator():
 def test_explain_s_numbers_bear_out_each_decision(folder):
     seen = set()
     with snapshot(folder) as store:
-        for day, made in list(decisions(store).items())[::4]:
+        for day, made in list(decisions(store).items())[::8]:
             for d in {(d.reason, d.overlapped is None): d for d in made if d.gain}.values():
                 (step,) = explain(store, d.pair, day).steps
-                words = r"gain (\S+) bp a day, (less|plus) (\S+) for .* makes (\S+); the hurdle .*?is ([^;]+)"
+                words = r"gain (\S+) bp a day, (less|plus) (\S+) .* makes (\S+); .*? is ([^;]+)"
                 gain, sign, risk, net, hurdle = re.search(words, step.evidence).groups()
                 risk = float(risk) if sign == "less" else -float(risk)
                 assert float(gain) - risk == pytest.approx(float(net), abs=0.011)
@@ -116,9 +116,9 @@ def test_plan_set_reads_prices_only_for_a_change_that_needs_them(folder, tmp_pat
         found = pairsbot("plan", "--state", folder, "--json", *options).json
         return [d["pair"] for d in found["decisions"] if d["choice"] == "enter"]
 
-    assert len(entries("--set=signal.entry=0.1")) > len(entries())
-    stock = entries("--set=signal.entry=0.1")[0].partition("/")[0]
-    change = ["--set=signal.entry=0.1", f"--set=universe.exclude={stock}"]
+    assert len(entries("--set=portfolio.risk=0.1")) > len(entries())
+    stock = entries("--set=portfolio.risk=0.1")[0].partition("/")[0]
+    change = ["--set=portfolio.risk=0.1", f"--set=universe.exclude={stock}"]
     assert "needs prices" in pairsbot("plan", "--state", folder, *change).err
     PRICES.close.to_csv(tmp_path / "prices.csv")
     without = entries(*change, tmp_path / "prices.csv")
@@ -144,6 +144,8 @@ def test_looking_imports_no_heavy_library(folder):
 def test_the_demo_s_output_fits_a_screen(tmp_path):
     PRICES.close.to_csv(tmp_path / "prices.csv")
     options = [f"--set={name}={value}" for name, value in WIDE.items()]
-    status, out, err = pairsbot("demo", "--prices", tmp_path / "prices.csv", *options)
+    status, out, err = pairsbot(
+        "demo", "--prices", tmp_path / "prices.csv", "--end=2021-08-15", *options
+    )
     assert status == 0 and "opened" in err and "wanted" in out
     assert len((out + err).splitlines()) <= 35

@@ -8,6 +8,7 @@ import pandas as pd
 from bot.analytics.bias import bias_warnings
 from bot.analytics.findings import Findings, PeriodResult, SweepSummary, SweptCosts, TrialResult
 from bot.analytics.returns import compounded
+from bot.core.words import counted
 from bot.research.scenario import Scenario
 from bot.research.sweep.grid import Trial
 from bot.research.sweep.validation import LEVEL, Earlier, validate
@@ -122,11 +123,14 @@ def _notes(table: pd.DataFrame, others: int) -> list[str]:
     notes = []
     if len(failed := table[table["error"] != ""]):
         first = failed.iloc[0]
-        notes.append(f"{len(failed)} trial(s) failed; trial {first['trial']}: {first['error']}")
+        count = counted(len(failed), "trial")
+        notes.append(f"{count} failed; trial {first['trial']}: {first['error']}")
     if idle := int((table["trades"] == 0).sum()):
-        notes.append(f"{idle} trial(s) made no trade; `pairsbot replay` with their values says why")
+        notes.append(
+            f"{counted(idle, 'trial')} made no trade; `pairsbot replay` with the values says why"
+        )
     if others:
-        notes.append(f"the verdict also counts {others} earlier trial(s) in this folder")
+        notes.append(f"the verdict also counts {counted(others, 'earlier trial')} in this folder")
     if any(name.startswith("costs.") for name in table.columns):
         notes.append("costs were swept, and nobody can choose theirs: read the table, not the best")
     return notes
