@@ -7,6 +7,9 @@ if TYPE_CHECKING:  # for editors and type checkers; a test keeps it in step with
     from bot.core.config import load_settings as load_settings
     from bot.core.errors import InputError as InputError
     from bot.core.settings import Settings as Settings
+    from bot.core.sizer import Book as Book
+    from bot.core.sizer import Entry as Entry
+    from bot.core.sizer import Sizer as Sizer
     from bot.market.prices import Prices as Prices
     from bot.market.readers import load_prices as load_prices
     from bot.notebook.functions import compare as compare
@@ -24,13 +27,20 @@ if TYPE_CHECKING:  # for editors and type checkers; a test keeps it in step with
     from bot.stats.spread_model import fit_spreads as fit_spreads
     from bot.strategy.reading import Reading as Reading
     from bot.strategy.rules import Rule as Rule
+    from bot.strategy.selectors import Formation as Formation
+    from bot.strategy.selectors import Selector as Selector
 
 _HOMES = {
+    "Book": "bot.core.sizer",
+    "Entry": "bot.core.sizer",
+    "Formation": "bot.strategy.selectors",
     "InputError": "bot.core.errors",
     "Prices": "bot.market.prices",
     "Reading": "bot.strategy.reading",
     "Rule": "bot.strategy.rules",
+    "Selector": "bot.strategy.selectors",
     "Settings": "bot.core.settings",
+    "Sizer": "bot.core.sizer",
     "engle_granger": "bot.stats.cointegration",
     "fit_spreads": "bot.stats.spread_model",
     "load_prices": "bot.market.readers",

@@ -17,7 +17,6 @@ from bot.views.web import figures
 from bot.views.web.charts import Figure
 from bot.views.web.comparison_page import comparison_charts
 from bot.views.web.plotly_figures import plotly_figure
-from bot.views.web.report import MOST_POINTS
 from bot.views.web.study_page import study_charts
 from bot.views.web.sweep_report import sweep_charts
 
@@ -76,7 +75,7 @@ class Results(results.Results, Shown):
         return terminal.summary_view(self.figures)
 
     def _charts(self) -> dict[str, Figure | None]:
-        return figures.curves(self, MOST_POINTS) | {
+        return figures.curves(self) | {
             "monthly": figures.monthly_returns(self),
             "beta": figures.rolling_beta(self),
             "by_pair": figures.pnl_by_pair(self),

@@ -123,12 +123,11 @@ def _notes(table: pd.DataFrame, others: int) -> list[str]:
     notes = []
     if len(failed := table[table["error"] != ""]):
         first = failed.iloc[0]
-        count = counted(len(failed), "trial")
-        notes.append(f"{count} failed; trial {first['trial']}: {first['error']}")
-    if idle := int((table["trades"] == 0).sum()):
         notes.append(
-            f"{counted(idle, 'trial')} made no trade; `pairsbot replay` with the values says why"
+            f"{counted(len(failed), 'trial')} failed; trial {first['trial']}: " + first["error"]
         )
+    if idle := int((table["trades"] == 0).sum()):
+        notes.append(f"{counted(idle, 'trial')} made no trade; `pairsbot replay` can say why")
     if others:
         notes.append(f"the verdict also counts {counted(others, 'earlier trial')} in this folder")
     if any(name.startswith("costs.") for name in table.columns):
