@@ -152,7 +152,7 @@ def model_line(step: Step) -> str | None:
         return None
     if d.spread is None:
         closes = f"{d.y} closed at {usd(d.close_y, ',.2f')} and {d.x} at {usd(d.close_x, ',.2f')}"
-        if d.age is not None:  # a joint trade is judged by its stocks' forecasts
+        if d.age is not None or d.gain is not None:  # it is judged by its stocks' forecasts
             return closes
         return f"{closes}; a long watch list keeps no model of a pair without a signal"
     names = ("spread", "state", "centre", "width", "A", "B", "C", "D")

@@ -14,6 +14,7 @@ from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.config import as_settings
 from bot.core.session import moment
 from bot.market.synthetic import synthetic_market
+from bot.service.demo import BROKER_JOURNAL
 from bot.service.health import clear_heartbeat, read_health
 from bot.store.store import DATABASE, visit
 from tests.engine.test_faults import JOINT
@@ -123,13 +124,17 @@ def test_run_survives_kill_9(fake, run, tmp_path, kills):
 @pytest.mark.parametrize("kills", [2, pytest.param(50, marks=pytest.mark.slow)])
 def test_a_killed_and_resumed_demo_ends_as_an_undisturbed_one(tmp_path, kills):
     dice, options = random.Random(kills), ["--end", "2022-03-01"] if kills < 10 else []
+
+    def broker_records():
+        journal = tmp_path / BROKER_JOURNAL
+        return journal.read_bytes().count(b"\n") if journal.exists() else 0
+
     for _ in range(kills):
-        process = spawn("demo", "--state", tmp_path, *options, stderr=subprocess.PIPE)
-        for _ in range(dice.randint(2, 40)):
-            process.stderr.readline()
+        enough = broker_records() + dice.randint(1, 20)
+        process = spawn("demo", "--state", tmp_path, *options)
+        wait_for(lambda enough=enough: broker_records() >= enough)
         time.sleep(dice.random() / 50)
         process.kill()
         assert process.wait() != 0, "it ended before the kill"
-        process.stderr.close()
     process = spawn("demo", "--state", tmp_path, "--json", stdout=subprocess.PIPE)
     assert json.loads(process.communicate()[0]) == pairsbot("demo", *options, "--json").json
