@@ -73,7 +73,9 @@ def scan(
 def study(
     pair: Annotated[str, typer.Argument(help="A/B, in either order, watched or not.")],
     prices: options.PriceFiles,
-    start: options.Start = None,
+    start: Annotated[
+        str | None, typer.Option(help="First day to trade; by default two years before the last.")
+    ] = None,
     end: options.End = None,
     membership: options.Membership = None,
     columns: options.Columns = None,

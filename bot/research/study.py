@@ -1,5 +1,6 @@
 """One pair on its own, whether or not a reset would choose it."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -11,6 +12,7 @@ from bot.analytics.study import Study
 from bot.core.config import changed
 from bot.core.errors import InputError
 from bot.core.pair import parse_pair
+from bot.core.session import SESSIONS_A_YEAR
 from bot.core.settings import Settings
 from bot.market.columns import Columns
 from bot.market.history import History, fill_gaps
@@ -19,6 +21,8 @@ from bot.research.replay import simulate
 from bot.research.scenario import Scenario, unattended
 from bot.strategy.strategy import Strategy
 from bot.strategy.user_rules import fresh_rules
+
+TRADED_DAYS = 2 * SESSIONS_A_YEAR  # the engine's days take far longer than all the statistics
 
 
 @fresh_rules()
@@ -31,16 +35,17 @@ def study(
     membership: Any = None,
     columns: Columns = None,
 ) -> Study:
-    """Only the pair's own prices are loaded."""
+    """Only the pair's own prices are loaded. Without `start`, its last two years are traded."""
     legs = parse_pair(str(pair))
     alone = {"selection.pairs": ["/".join(legs)], "universe.symbols": []}
     settings = Strategy(unattended(changed(settings, alone))).check().settings
     scenario = Scenario.load(prices, start, end, membership, columns=columns, symbols=legs)
     history = scenario.prices.history
     closes = _overlap(history, legs, settings.selection.formation_days)
-    return Study(
-        closes, settings, Results(simulate(scenario, ReadingAhead(settings, history)).store)
-    )
+    strategy = ReadingAhead(settings, history)
+    if start is None and len(closes) > strategy.warm_up + TRADED_DAYS:
+        scenario = replace(scenario, start=closes.index[-TRADED_DAYS].date())
+    return Study(closes, settings, Results(simulate(scenario, strategy).store))
 
 
 def _overlap(history: History, legs: tuple[str, str], fewest: int) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def trades(found: StudySummary, most: int) -> TextTable:
         )
         for trade in found.trades[::-1][:most]
     ]
-    title = "Trades, had it been the only pair"
+    title = f"Trades since {found.replay.first_date}, had it been the only pair"
     if len(found.trades) > most:
         title += f": the last {most:,} of {len(found.trades):,}"
     columns = ["Entered", "Left", "Long", *right("z", "P&L"), "Exit"]

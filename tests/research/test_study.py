@@ -56,6 +56,13 @@ def test_the_trades_are_those_of_a_replay_of_that_pair(preset):
     assert list(z) == pytest.approx(list(found.trades.entry_z), rel=1e-5)
 
 
+def test_a_long_history_is_traded_for_two_years_unless_a_start_is_given():
+    prices = synthetic_market(stocks=2, days=800, pairs=1, breaking=0).prices
+    usual, whole = (bot.study(PAIR, prices, start=day) for day in (None, prices.close.index[252]))
+    assert (len(usual.results.equity), len(whole.results.equity)) == (504, 548)
+    pd.testing.assert_frame_equal(usual.rolling, whole.rolling)
+
+
 def test_it_ends_where_a_stock_does_and_ignores_your_list_of_symbols():
     close = PRICES.close.copy()
     close.loc[close.index[350:], X] = close.loc[close.index[200], Y] = np.nan
