@@ -12,6 +12,8 @@ from bot.core.pair import Pair
 from bot.core.reasons import Reason
 from bot.core.record import Record
 
+OVERLAP_FACTORS, OVERLAP_Y, OVERLAP_X = 0, 1, 2
+
 
 class Choice(StrEnum):
     WAIT = "wait"  # no signal
@@ -58,6 +60,19 @@ class Decision(Record, frozen=True):
     pvalue: float | None = None  # of the retest
     stale_days: float | None = None
     jumped: float | None = None
+    # Under the joint portfolio, in basis points of both legs' value a day. A pair opens if
+    # gain - risk > hurdle, and a trade closes if risk - gain > hurdle.
+    gain: float | None = None  # expected from holding it
+    risk: float | None = None  # the price of the risk that it adds to the book
+    hurdle: float | None = None
+    overlap: float | None = None  # one of the OVERLAP_ numbers
+
+    @property
+    def overlapped(self) -> str | None:
+        """The stock that the book already holds the same way. None for the common factors."""
+        return (
+            self.y if self.overlap == OVERLAP_Y else self.x if self.overlap == OVERLAP_X else None
+        )
 
     @property
     def key(self) -> tuple[str, str]:
@@ -66,6 +81,28 @@ class Decision(Record, frozen=True):
     @property
     def pair(self) -> str:
         return f"{self.y}/{self.x}"
+
+
+class Entries(Record, frozen=True):
+    """What became of the entry signals. A pair counts once for each morning that it had one."""
+
+    opened: int
+    unfilled: int  # their orders did not fill, or have not yet
+    skipped: dict[str, int]  # by reason, the commonest first
+
+    @property
+    def wanted(self) -> int:
+        return self.opened + self.unfilled + sum(self.skipped.values())
+
+    @property
+    def words(self) -> str:
+        parts = [f"{self.opened:,} opened"]
+        if self.unfilled:
+            parts.append(f"{self.unfilled:,} unfilled")
+        if self.skipped:
+            reasons = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in self.skipped.items())
+            parts.append(f"{sum(self.skipped.values()):,} skipped ({reasons})")
+        return f"{self.wanted:,} wanted: {', '.join(parts)}" if self.wanted else "none wanted"
 
 
 # In arrays, a choice and its reason are one code, which is stored. 0 is no decision at all.

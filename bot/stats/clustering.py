@@ -4,6 +4,7 @@ scikit-learn takes most of a second to import, so each function imports what it 
 """
 
 import math
+import sys
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
@@ -42,7 +43,7 @@ def principal_components(returns: Floats, components: int | float, standardise: 
     if not standardise:
         table -= table.mean(axis=1, keepdims=True)
 
-    with _one_thread():
+    with one_thread():
         points = table.T @ _principal_axes(table, components)
     # An axis has no sign of its own: let the farthest stock lie on its positive side.
     farthest = points[np.abs(points).argmax(axis=0), np.arange(points.shape[1])]
@@ -100,7 +101,7 @@ def dbscan(points: Floats, min_samples: int, eps: float | None = None) -> Intege
         raise InputError(f"eps must be a positive distance, not {eps!r}")
     if len(points) < _checked(min_samples):
         return np.full(len(points), NOISE)
-    with _one_thread():
+    with one_thread():
         if eps is None:
             distances, _ = NearestNeighbors(n_neighbors=min_samples).fit(points).kneighbors(points)
             curve = np.sort(distances[:, -1])
@@ -125,10 +126,22 @@ def kmeans(points: Floats, k: int | None = None, seed: int = 0) -> Integers:
         sizes = np.unique(np.geomspace(1, most, ELBOW_CANDIDATES).round().astype(np.int64))
     else:
         sizes = np.array([min(k, distinct)])
-    with _one_thread():
+    with one_thread():
         fits = [KMeans(size, n_init=1, random_state=seed).fit(points) for size in sizes]
     best = fits[_knee(sizes, np.array([fit.inertia_ for fit in fits]))]
     return np.asarray(best.labels_, np.int64)
+
+
+def ward(points: Floats, k: int) -> Integers:
+    """Ward's linkage, cut at `k` clusters. It has no seed and no start."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    points = _finite(points, "points")
+    if k < 1:
+        raise InputError(f"k must be at least 1, not {k!r}")
+    if len(points) < 2:
+        return np.zeros(len(points), np.int64)
+    return np.asarray(fcluster(linkage(points, "ward"), k, "maxclust"), np.int64) - 1
 
 
 def _knee(x: Integers, y: Floats) -> int:
@@ -149,15 +162,17 @@ def _checked(min_samples: int) -> int:
     return min_samples
 
 
-def _one_thread() -> AbstractContextManager[Any]:
+def one_thread() -> AbstractContextManager[Any]:
     """Threaded sums round differently with each number of threads, which can move a label."""
-    return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1))
+    return cast(
+        AbstractContextManager[Any], _thread_pools("sklearn.cluster" in sys.modules).limit(limits=1)
+    )
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools(has_sklearn: bool) -> Any:
     """Finding the pools takes milliseconds, and finds only those of libraries already loaded."""
-    import sklearn.cluster  # noqa: F401
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

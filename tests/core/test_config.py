@@ -44,7 +44,7 @@ def test_values_are_read_as_people_type_them():
         ("signal.entry", "write section.key=value"),
         ("signal.entry=nan", "signal.entry = 'nan'"),
         ("selection.reset_days=0", "greater than or equal to 1"),
-        ("signal.entry=9", "stops.retest_z must be above signal.entry"),
+        ("stops.retest_z=1", "stops.retest_z must be above signal.entry"),
         ("selection.pairs=KO", "not a pair"),
         ("selection.pairs=[KO/PEP]", "not a symbol"),
     ],

@@ -57,7 +57,11 @@ def rule(path, body):
 
 
 def test_each_trial_gives_the_orders_of_a_replay_and_all_are_scored_on_the_same_days():
-    grid = ["selection.formation_days=100,120", "selection.max_pairs=2,9", "spread.iterations=1,50"]
+    grid = [
+        "selection.formation_days=100,120",
+        "selection.max_pairs=6,20",
+        "spread.iterations=1,50",
+    ]
     findings = run([*grid, "signal.entry=1"])
     assert findings.summary.days == 80
     assert findings.trials["orders_hash"].nunique() == 8
@@ -74,7 +78,7 @@ def test_trials_share_clusters_resets_and_fits(monkeypatch):
         home = reading if name == "_read" else strategy
         real = getattr(home, name)
         monkeypatch.setattr(home, name, lambda *a, f=real, c=calls: c.append(a) or f(*a))
-    run(["selection.max_pairs=2,9", "signal.entry=1,2"])
+    run(["selection.max_pairs=2,9", "signal.entry=1,2"], base=BASE | {"signal.rule": "band"})
     assert (len(done["cluster"]), len(done["select_pairs"])) == (3, 6)
     batches = [
         {(day, pair) for day in history.days[-mornings:] for pair in basket.pairs}
@@ -191,7 +195,8 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
     daemon = strategy.Strategy(as_settings(base)).check()
     for number, (factor, level) in enumerate([(1, 1), (2, 1), (1, 3)]):
         write(factor, level)
-        expected = replay(PRICES, BASE | {"signal.entry": factor * level}).summary["orders_hash"]
+        built_in = BASE | {"signal.rule": "band", "signal.entry": factor * level}
+        expected = replay(PRICES, built_in).summary["orders_hash"]
         found = run(grid, base=base, out=tmp_path / "out", jobs=jobs)
         assert (found.summary.resumed, found.trials["orders_hash"][1]) == (0, expected)
         assert found.summary.earlier_trials == 2 * number
@@ -204,6 +209,7 @@ def test_an_edited_rule_or_helper_is_run_anew_but_a_daemon_keeps_its_class(
 def test_every_view_states_the_costs_and_a_replays_warnings(tmp_path, bps):
     prices = synthetic_market(0, stocks=16, days=600, pairs=8, breaking=0).prices
     base = {"selection.formation_days": 150, "signal.entry": 1, "costs.fill_bps": bps}
+    base |= {"portfolio.method": "independent"}
     findings = run(["signal.max_days=5,20"], prices, base, out=tmp_path, periods=8)
     summary, warning = findings.summary, replay(PRICES, base).summary["notes"][-1]
     assert summary.skill and summary.after_costs == bool(bps)

@@ -13,7 +13,7 @@ from bot.research.sweep.validation import LEVEL, Earlier, validate
 
 def sweep_market(seed, pairs, days, **settings):
     prices = synthetic_market(seed, stocks=16, days=days, pairs=pairs, breaking=0).prices
-    base = as_settings({"selection.formation_days": 100, **settings})
+    base = as_settings({"selection.formation_days": 100, "signal.rule": "band", **settings})
     grid = parse_grid(["signal.entry=1,1.5,2", "signal.max_days=5,20"])
     trials = plan_trials(base, grid, None, 0)
     return sweep(lambda: Scenario.load(prices), base, trials, periods=8, jobs=1).summary
