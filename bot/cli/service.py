@@ -4,6 +4,7 @@ import sys
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -33,6 +34,7 @@ def run(*, source: "Source", state: Path) -> None:
     from bot.service.daemon import Daemon
     from bot.service.dashboard import serving
     from bot.service.logs import make_logger
+    from bot.service.quotes import LOOK_SECONDS, refresh_quotes
     from bot.store.store import DATABASE, own
     from bot.strategy.strategy import Strategy
 
@@ -49,10 +51,13 @@ def run(*, source: "Source", state: Path) -> None:
         if settings.dashboard.enabled:
             stack.enter_context(serving(state, settings.dashboard, make_logger()))
         context = alpaca.alpaca_context(settings, store, state, make_logger())
-        alerts = alert_jobs(state, settings, context.log)
+        jobs = alert_jobs(state, settings, context.log)
+        if settings.dashboard.enabled:
+            market = alpaca.connect(settings, state, context.clock).market
+            jobs = [*jobs, (partial(refresh_quotes, state, market, context.clock), LOOK_SECONDS)]
         watch = ConfigWatch(source, settings)
         Daemon(
-            context, state, "paper", alpaca.source(settings), companions=alerts, config=watch
+            context, state, "paper", alpaca.source(settings), companions=jobs, config=watch
         ).run()
 
 

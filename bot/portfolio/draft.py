@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from bot.core.decision import CODES, NO_DECISION, OUTCOMES, Choice
 from bot.core.money import DOLLAR
@@ -20,6 +21,11 @@ PASSING = (Reason.NO_QUOTE, Reason.UNAVAILABLE, Reason.SUSPECT_PRICE)
 TURNING = {CODES[Choice.EXIT, Reason.CONVERGED], CODES[Choice.EXIT, Reason.RESET]}
 
 
+class Proposal(NamedTuple):
+    leg_value: float
+    counts: tuple[int, int] | None
+
+
 class Draft:
     def __init__(
         self, signals: Signals, holdings: Holdings, conditions: Conditions, settings: Settings
@@ -30,6 +36,7 @@ class Draft:
         self.trades = dict(holdings.trades)  # as they will be
         self.changed: dict[int, Trade] = {}
         self.waiting: set[str] = set()  # pairs whose obstacle is one of PASSING
+        self.proposed: dict[int, Proposal] = {}  # for a sizer, by the row of `watched`
         self.upset = {action.symbol for action in signals.actions or ()}
         self._next_id = holdings.next_id
 
@@ -103,11 +110,28 @@ class Draft:
                 self.waiting.add(self.watched.pairs[row].name)
         return obstacle is None
 
-    def open(
-        self, row: int, leg_value: float, counts: tuple[int, int] | None = None
-    ) -> Trade | None:
+    def open(self, row: int, leg_value: float, counts: tuple[int, int] | None = None) -> bool:
+        """What a method calls. A user's sizer has the last word, so with one it only proposes."""
+        if not self.settings.sizing.sizer:
+            return self.place(row, leg_value, counts) is not None
+        # The joint method builds on each entry, so it must learn of one that a limit forbids.
+        if self.settings.parameters.is_joint and not self.place(row, leg_value, counts):
+            return False
+        self.proposed[row] = Proposal(leg_value, counts)
+        return True
+
+    def withdraw_proposals(self) -> None:
+        for trade_id in range(self.holdings.next_id, self._next_id):
+            del self.trades[trade_id], self.changed[trade_id]
+        self.watched.trade_ids[list(self.proposed)] = 0
+        self._next_id = self.holdings.next_id
+        vars(self).pop("exposure", None)
+
+    def place(self, row: int, leg_value: float, counts: tuple[int, int] | None) -> Trade | None:
         """Open a free pair in whole shares, if the limits allow. If not, the reason is recorded."""
         watched, pair, sizing = self.watched, self.watched.pairs[row], self.settings.sizing
+        if ratio := watched.number("hedge_ratio", row):
+            pair = pair.replace(hedge_ratio=ratio)
         price_y, price_x = self.conditions.prices[pair.y], self.conditions.prices[pair.x]
         watched.note(row, leg_value=leg_value, price_y=price_y, price_x=price_x)
         counts = counts or match_shares(leg_value, price_y, price_x, leg_ratio(pair, sizing))

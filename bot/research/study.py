@@ -12,6 +12,7 @@ from bot.analytics.study import Study
 from bot.core.config import changed
 from bot.core.errors import InputError
 from bot.core.pair import parse_pair
+from bot.core.plugins import fresh_plugins
 from bot.core.session import SESSIONS_A_YEAR
 from bot.core.settings import Settings
 from bot.market.columns import Columns
@@ -20,12 +21,11 @@ from bot.research.read_ahead import ReadingAhead
 from bot.research.replay import simulate
 from bot.research.scenario import Scenario, unattended
 from bot.strategy.strategy import Strategy
-from bot.strategy.user_rules import fresh_rules
 
 TRADED_DAYS = 2 * SESSIONS_A_YEAR  # the engine's days take far longer than all the statistics
 
 
-@fresh_rules()
+@fresh_plugins()
 def study(
     pair: str,
     prices: Any,

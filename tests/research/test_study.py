@@ -83,6 +83,14 @@ def test_scan_shows_the_same_half_lives():
     assert f"{scanned.half_life[PAIR]:.1f}" in pairsbot("scan", "prices.parquet").out
 
 
+@pytest.mark.parametrize("preset", [None, "classic"])
+def test_scan_enters_what_a_replay_s_first_morning_does(preset):
+    day = bot.replay(PRICES, preset).trades.entry_date.iloc[1]
+    entered = bot.replay(PRICES, preset, start=day, end=day).trades.pair
+    decisions = bot.scan(PRICES, preset, date=day).pairs.decision
+    assert set(decisions.index[decisions.str.startswith("enter")]) == set(entered) != set()
+
+
 @pytest.mark.parametrize("form", ["long", "wide", "folder", "frame"])
 def test_only_the_two_stocks_need_be_read(form):
     source = {"long": "prices.parquet", "wide": "wide.csv", "folder": "each"}.get(

@@ -7,7 +7,6 @@ from bot.views import study as words
 from bot.views.web.charts import ACCENT, GAIN, LOSS, MUTED, SECOND, Figure, figure, line, points
 from bot.views.web.pages import render_page
 
-MOST_ROWS = 1500
 _DATES = {"xaxis": {"type": "date", "hoverformat": "%Y-%m-%d"}, "hovermode": "x unified"}
 _DOTTED = {"dash": "dot"}
 
@@ -20,7 +19,7 @@ def study_page(study: Study) -> str:
         heading=words.heading(found),
         measures=words.measures(found),
         charts=study_charts(study),
-        trades=words.trades(found, MOST_ROWS),
+        trades=words.trades(found, len(study.trades)),
     )
 
 
