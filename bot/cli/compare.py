@@ -61,7 +61,8 @@ def compare(
     with progress_bar("Replaying") as progress:
         if state is not None:
             comparing.refuse_own_scenario(membership, benchmark)
-            store, own = copy_of(state), options.own_settings(config)
+            feeds = [one for one in assignments or () if one.strip().lower().startswith("alpaca.")]
+            store, own = copy_of(state), options.own_settings(config, assignments=feeds)
             runs = comparing.replay_beside(
                 store,
                 lambda *needed: prices_for(store, state, own, prices, columns, needed),

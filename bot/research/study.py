@@ -37,7 +37,7 @@ def study(
 ) -> Study:
     """Only the pair's own prices are loaded. Without `start`, its last two years are traded."""
     legs = parse_pair(str(pair))
-    alone = {"selection.pairs": ["/".join(legs)], "universe.symbols": []}
+    alone = {"selection.pairs": ["/".join(legs)], "universe.symbols": [], "universe.exclude": []}
     settings = Strategy(unattended(changed(settings, alone))).check().settings
     scenario = Scenario.load(prices, start, end, membership, columns=columns, symbols=legs)
     history = scenario.prices.history

@@ -63,11 +63,12 @@ def test_a_long_history_is_traded_for_two_years_unless_a_start_is_given():
     pd.testing.assert_frame_equal(usual.rolling, whole.rolling)
 
 
-def test_it_ends_where_a_stock_does_and_ignores_your_list_of_symbols():
+def test_it_ends_where_a_stock_does_and_ignores_your_lists_of_symbols():
     close = PRICES.close.copy()
     close.loc[close.index[350:], X] = close.loc[close.index[200], Y] = np.nan
-    found = bot.study(PAIR, close, {"universe.symbols": ["ZZAC", "ZZAD"]})
+    found = bot.study(PAIR, close, {"universe.symbols": ["ZZAC", "ZZAD"], "universe.exclude": [Y]})
     assert found.figures.last_date == close.index[349].date() and found.figures.pvalue < 0.05
+    assert len(found.trades)
 
 
 def test_a_flat_stock_has_a_study_too():
@@ -85,9 +86,9 @@ def test_scan_shows_the_same_half_lives():
 
 @pytest.mark.parametrize("preset", [None, "classic"])
 def test_scan_enters_what_a_replay_s_first_morning_does(preset):
-    day = bot.replay(PRICES, preset).trades.entry_date.iloc[1]
-    entered = bot.replay(PRICES, preset, start=day, end=day).trades.pair
-    decisions = bot.scan(PRICES, preset, date=day).pairs.decision
+    settings, day = bot.load_settings(None, preset, {"signal.entry": 0.7}), "2022-03-01"
+    entered = bot.replay(PRICES, settings, start=day, end=day).trades.pair
+    decisions = bot.scan(PRICES, settings, date=day).pairs.decision
     assert set(decisions.index[decisions.str.startswith("enter")]) == set(entered) != set()
 
 

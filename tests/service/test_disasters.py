@@ -266,6 +266,16 @@ def test_drift_fetches_its_prices_and_finds_only_a_missed_day(operator):
     assert sum(found["gap"].values()) == pytest.approx(found["pnl"] - found["replay_pnl"], abs=0.03)
 
 
+def test_a_paper_account_is_compared_on_its_own_prices_and_exported(operator):
+    paper, same = operator.types("compare", "--with", "classic", "--json").json["strategies"]
+    assert paper["name"] == "paper" and paper["trades"]
+    assert (paper["orders_hash"], paper["days"]) == (same["orders_hash"], same["days"])
+    last_day = ("--start", paper["last_date"], "--out", "day.xlsx", "--json")
+    day = pairsbot("export", "--state", operator.state, *last_day).json
+    assert day["pnl"] == pytest.approx(day["end_equity"] - day["start_equity"], abs=0.01)
+    assert (day["days"], day["notes"]) == (1, []) and day["trades"]
+
+
 def test_a_tick_that_begins_just_as_the_daemon_stops_does_not_hang_the_exit(tmp_path):
     daemon = Daemon(scripted_context([0]), tmp_path, "replay", {}, tick_seconds=0.001)
     daemon.run()
