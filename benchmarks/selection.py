@@ -8,11 +8,13 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
+from itertools import combinations
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+import pandas as pd
 
 import bot
 from benchmarks.measure import Row
@@ -36,6 +38,7 @@ def selection_rows(prices_path: Path, large_prices_path: Path) -> list[Row]:
     return [
         _galita_zhang_row(history),
         _default_row(history),
+        _distance_row(history),
         _elliott_all_pairs_row(history),
         *(_elliott_replay_row(prices, preset) for preset in ELLIOTT_PRESETS),
         _large_row(large_prices_path),
@@ -81,6 +84,21 @@ def _default_row(history: History) -> Row:
     days = history.days[strategy.warm_up :: strategy.settings.selection.reset_days]
     seconds, _ = _timed_resets(strategy, history, days, repeats=1)
     return Row(f"The default's {len(days)} resets, {len(history.columns)} stocks", seconds, "")
+
+
+def _distance_row(history: History) -> Row:
+    strategy, day = Strategy(bot.load_settings(preset="distance")), history.days[-1]
+    seconds, [(reset, screening)] = _timed_resets(strategy, history, [day])
+    columns = [history.columns[symbol] for symbol in screening.symbols]
+    closes = fill_gaps(history.before(day, YEAR).close[:, columns])
+    start = time.perf_counter()
+    growth = pd.DataFrame(closes / closes[0], columns=screening.symbols)
+    gaps = {(y, x): ((growth[y] - growth[x]) ** 2).sum() for y, x in combinations(growth, 2)}
+    closest = sorted(gaps, key=gaps.get)[: len(reset.pairs)]
+    loop = time.perf_counter() - start
+    same = sum(pair.key == key for pair, key in zip(reset.pairs, closest, strict=True))
+    work = f"The distance method's choice, {len(columns)} stocks"
+    return Row(work, seconds, f"{len(gaps):,} pairs; {same} chosen alike", "pandas loop", loop)
 
 
 def _elliott_all_pairs_row(history: History) -> Row:

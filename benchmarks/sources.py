@@ -32,6 +32,9 @@ BLOG_GROWTH = {
     ("forecast", "follow"): (2.74, 1.22),
     ("passage", "revert"): (1.52, 0.81),
 }
+# Years, and the distance method's published monthly return in them.
+DISTANCE_YEARS = [("2001", "2002", None), ("2003", "2009", 0.0024), ("2010", "2017", None)]
+SESSIONS_A_MONTH = 21
 
 
 class Variant(NamedTuple):
@@ -77,6 +80,7 @@ class Run(NamedTuple):
 class Runs(NamedTuple):
     galita_zhang: list[Run]  # one for each of VARIANTS
     elliott: dict[tuple[str, str], Run]  # by rule and direction
+    distance: Run
 
 
 def measure(folder: Path) -> Runs:
@@ -92,6 +96,7 @@ def measure(folder: Path) -> Runs:
             for rule, _ in BLOG_GROWTH
             for way in ("revert", "follow")
         },
+        _run(stocks, "distance", {}, membership=members),
     )
 
 
@@ -131,6 +136,7 @@ def page(runs: Runs) -> str:
         last_day=days[-1].date(),
         capital=f"{AS_THE_BLOG['account.cash']:,}",
         day=NVAX_DAY,
+        distance=_distance_table(runs.distance),
         all_days=_elliott_table(runs.elliott, 0),
         without_day=_elliott_table({k: r.without(NVAX_DAY) for k, r in runs.elliott.items()}, 1),
     )
@@ -168,6 +174,25 @@ def _elliott_table(runs: dict[tuple[str, str], Run], blog_figure: int) -> str:
         " | Sharpe, no costs | Sharpe, with costs"
     )
     return _table(header, rows)
+
+
+def _distance_table(run: Run) -> str:
+    settings = bot.load_settings(preset="distance")
+    scale = SESSIONS_A_MONTH / (settings.selection.max_pairs * settings.sizing.leg)
+
+    def monthly(returns: pd.Series) -> str:
+        return f"{scale * returns.mean():z.2%} ± {scale * returns.sem():.2%}"
+
+    rows = [
+        (
+            f"{first}-{last[2:]}",
+            "" if published is None else f"{published:.2%}",
+            *(monthly(returns[first:last]) for returns in (run.gross, run.net)),
+            _sharpe(run.net[first:last]),
+        )
+        for first, last, published in DISTANCE_YEARS
+    ]
+    return _table("Years | Theirs | Ours, no costs | Ours, with costs | Sharpe, with costs", rows)
 
 
 def _growth(returns: pd.Series) -> float:
