@@ -23,6 +23,7 @@ class Morning(Record, frozen=True):
     is_ahead: bool = False  # they have not been carried out
     reset: Reset | None = None  # if ahead: the one that they come from
     orders_at: datetime | None = None  # if ahead, and the entries could be sized
+    failure: str | None = None  # of a user's sizer, as this process finds it
 
 
 def latest_morning(store: Store) -> Morning:
@@ -44,4 +45,5 @@ def latest_morning(store: Store) -> Morning:
         is_ahead=True,
         reset=signals.reset,
         orders_at=conditions.now if stored.conditions else None,
+        failure=str(targets.failure) if targets.failure else None,
     )

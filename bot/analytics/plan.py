@@ -94,7 +94,7 @@ def differing(
 
 
 def _notes(store: Store, ahead: Morning) -> list[str]:
-    notes = []
+    notes = [f"no entry can be shown: {ahead.failure}"] if ahead.failure else []
     if not ahead.is_ahead:
         notes.append("the next session is decided after the close")
     elif ahead.orders_at is None:

@@ -86,7 +86,10 @@ def _headed(table: Table, header: int, legs: list[int]) -> PairList:
     names = table.head[header]
     start, end, day = (find_column(names, role) for role in ("start", "end", "date"))
     dated = [column for column in (day if start is None else start, end) if column is not None]
-    cells = list_cells(table, legs + dated, header)
+    # Comments and totals are known by a row's first cell, so it is read first.
+    order = sorted(legs + dated)
+    read = list_cells(table, order, header)
+    cells = Cells({n: read.columns[order.index(c)] for n, c in enumerate(legs + dated)}, read.rows)
     pairs, first = _pairs(cells, list(range(len(legs))), is_headed=True), len(legs)
     starts: Days = np.full(len(pairs), _NEVER)
     ends = starts.copy()
@@ -120,7 +123,7 @@ def _pairs(cells: Cells, columns: list[int], is_headed: bool) -> list[tuple[str,
     for number, *row in zip(cells.rows, *texts, strict=True):
         line = ",".join(filter(None, row)).partition("#")[0].strip(", ")
         is_title = not (pairs or is_headed or "/" in line) and sum(map(bool, row)) == 1
-        if not line or (is_title and line not in (line.upper(), line.lower())):
+        if is_title and line not in (line.upper(), line.lower()):
             continue
         legs = re.split(r"[,;\t]", line)
         if len(legs) == 1:

@@ -59,6 +59,7 @@ def test_a_restart_without_the_plugins_file(serve, setting, day, kind):
     bot.restart((UNLISTED if kind == "reset_failed" else {}) | {setting: "gone.py:Mine"})
     assert exits(bot.run_to(5)) == DUE and bot.warnings() == [(day, kind)]
     assert "gone.py" in bot.attention
+    assert ("gone.py" in str(bot.command("plan", "--json").json["notes"])) == (kind == "sizer")
 
 
 def test_a_rule_whose_stop_fails_still_converges(serve, tmp_path):

@@ -36,7 +36,7 @@ def test_two_stocks_are_not_taken_for_a_header():
 @pytest.mark.parametrize(
     ("text", "later"),
     [
-        ("date,y,x\n2020-03-02,BRK.B,X\n2020-01-02,KO,PEP\n", [BRK]),
+        ("date,y,x\n2020-03-02,BRK.B,X\n# older\n2020-01-02,KO,PEP\n", [BRK]),
         ("pair,start,end\nKO/PEP,2020-01-02,2020-03-02\nBRK.B/X,2020-03-02,\n", [BRK]),
         ("pair,from\nKO/PEP,2020-01-02\nBRK.B/X,2020-03-02\n", [KO, BRK]),
     ],
@@ -50,6 +50,7 @@ def test_dated_pairs(text, later):
     ("text", "words"),
     [
         ("y,x\nKO,PEP\nKO,\n", "row 3: 'KO' is not two different symbols"),
+        ("date,pair\n2020-01-02,\n2020-03-02,KO/PEP\n", "row 2: '' is not two"),
         ("KO/KO\n", "row 1"),
         ("KO,PEP,2020-01-02\n", "need a header"),
         ("pair\n", "no pairs"),
