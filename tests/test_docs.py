@@ -14,6 +14,7 @@ from tests.support.command import pairsbot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -22,7 +23,9 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if blocks(page, "python") and page != TUTORIAL],
+    ids=lambda page: page.name,
 )
 def test_the_python_examples_run(page):
     prices = synthetic_market(stocks=12, days=280, pairs=2, breaking=0).prices
@@ -33,6 +36,28 @@ def test_the_python_examples_run(page):
         names = {}
         exec(example, names)
         assert len(names) > 1
+
+
+def test_the_tutorial_ends_with_the_daemon_sending_the_winner_s_orders():
+    making, plugins, notebook = blocks(TUTORIAL, "python")
+    assert all(part.count("\n") < 30 for part in plugins.split("\nclass "))
+    exec(making, {})
+    Path("mine.py").write_text(plugins)
+    Path("mine.toml").write_text(*blocks(TUTORIAL, "toml"))
+    lines = [
+        shlex.split(line, comments=True) for line in "".join(blocks(TUTORIAL, "sh")).splitlines()
+    ]
+    offline = [words[1:] for words in lines if not {"fetch", "run", "--state"} & set(words)]
+    found = {words[0]: pairsbot(*words, "--json").json for words in offline}
+
+    assert found["study"]["pair"] == found["scan"]["pairs"][0]["pair"] and found["study"]["trades"]
+    assert len({one["orders_hash"] for one in found["compare"]["strategies"]}) == 3
+    replayed = pairsbot("replay", "prices.parquet", "--config", "sweep/best.toml", "--json").json
+    assert found["demo"]["orders_hash"] == replayed["orders_hash"] and replayed["trades"] > 10
+    assert found["sweep"]["best"]["orders_hash"] == replayed["orders_hash"]
+    exec(notebook, names := {})
+    assert names["swept"].summary["best"] == found["sweep"]["best"]
+    assert names["swept"].trials["orders_hash"].nunique() == 3
 
 
 @each_page

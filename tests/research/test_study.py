@@ -56,11 +56,19 @@ def test_the_trades_are_those_of_a_replay_of_that_pair(preset):
     assert list(z) == pytest.approx(list(found.trades.entry_z), rel=1e-5)
 
 
-def test_it_ends_where_a_stock_does_and_ignores_your_list_of_symbols():
+def test_a_long_history_is_traded_for_two_years_unless_a_start_is_given():
+    prices = synthetic_market(stocks=2, days=800, pairs=1, breaking=0).prices
+    usual, whole = (bot.study(PAIR, prices, start=day) for day in (None, prices.close.index[252]))
+    assert (len(usual.results.equity), len(whole.results.equity)) == (504, 548)
+    pd.testing.assert_frame_equal(usual.rolling, whole.rolling)
+
+
+def test_it_ends_where_a_stock_does_and_ignores_your_lists_of_symbols():
     close = PRICES.close.copy()
     close.loc[close.index[350:], X] = close.loc[close.index[200], Y] = np.nan
-    found = bot.study(PAIR, close, {"universe.symbols": ["ZZAC", "ZZAD"]})
+    found = bot.study(PAIR, close, {"universe.symbols": ["ZZAC", "ZZAD"], "universe.exclude": [Y]})
     assert found.figures.last_date == close.index[349].date() and found.figures.pvalue < 0.05
+    assert len(found.trades)
 
 
 def test_a_flat_stock_has_a_study_too():
@@ -74,6 +82,14 @@ def test_scan_shows_the_same_half_lives():
     scanned = bot.scan(PRICES).pairs
     assert scanned.half_life[PAIR] == pytest.approx(bot.study(PAIR, PRICES).figures.half_life)
     assert f"{scanned.half_life[PAIR]:.1f}" in pairsbot("scan", "prices.parquet").out
+
+
+@pytest.mark.parametrize("preset", [None, "classic"])
+def test_scan_enters_what_a_replay_s_first_morning_does(preset):
+    settings, day = bot.load_settings(None, preset, {"signal.entry": 0.7}), "2022-03-01"
+    entered = bot.replay(PRICES, settings, start=day, end=day).trades.pair
+    decisions = bot.scan(PRICES, settings, date=day).pairs.decision
+    assert set(decisions.index[decisions.str.startswith("enter")]) == set(entered) != set()
 
 
 @pytest.mark.parametrize("form", ["long", "wide", "folder", "frame"])
