@@ -116,9 +116,10 @@ def test_plan_set_reads_prices_only_for_a_change_that_needs_them(folder, tmp_pat
         found = pairsbot("plan", "--state", folder, "--json", *options).json
         return [d["pair"] for d in found["decisions"] if d["choice"] == "enter"]
 
-    assert len(entries("--set=portfolio.risk=0.1")) > len(entries())
-    stock = entries("--set=portfolio.risk=0.1")[0].partition("/")[0]
-    change = ["--set=portfolio.risk=0.1", f"--set=universe.exclude={stock}"]
+    bold = ["--set=portfolio.risk=0.1", "--set=sizing.leg=0.005"]
+    assert entries(*bold) and not entries(*bold, "--set=signal.entry=100")
+    stock = entries(*bold)[0].partition("/")[0]
+    change = [*bold, f"--set=universe.exclude={stock}"]
     assert "needs prices" in pairsbot("plan", "--state", folder, *change).err
     PRICES.close.to_csv(tmp_path / "prices.csv")
     without = entries(*change, tmp_path / "prices.csv")
