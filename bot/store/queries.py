@@ -17,9 +17,8 @@ from bot.core.money import DOLLAR, Money, dollars
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import Event, Job, Run
-from bot.store.database import Database
 from bot.store.packing import CODE, NUMBER, decode
-from bot.store.store import Store, refuse_unstarted, visit
+from bot.store.store import Store, in_memory, refuse_unstarted, visit
 
 
 class TradeMark(Record, frozen=True):
@@ -51,11 +50,9 @@ def snapshot(folder: Path) -> Iterator[Store]:
 
 def copy_of(folder: Path) -> Store:
     """The folder's results in memory, which stay as they are whatever the daemon does next."""
-    copy = Store(Database(":memory:", is_durable=False))
     with visit(folder) as store:
         refuse_unstarted(store, folder)
-        store.db.connection.backup(copy.db.connection)
-    return copy
+        return in_memory(store)
 
 
 def revision(store: Store) -> tuple[object, ...]:

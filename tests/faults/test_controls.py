@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import time
 
@@ -9,7 +10,8 @@ import pytest
 
 from bot.analytics.results import Results
 from bot.core.decision import Choice
-from tests.support.command import pairsbot
+from bot.service.operator import ask
+from tests.support.command import pairsbot, wait_for
 from tests.support.contexts import flat, prices_of, stretched
 
 # Each pair opens on day 1, closes on day 3, and has a signal again from day 4.
@@ -38,7 +40,7 @@ def test_a_paused_pair_exits_and_stays_shut_across_restarts_and_resets(serve, na
     assert (entries(bot, "AAA/BBB"), entries(bot, "CCC/DDD")) == ([1], [1, 4])
     assert bot.command("explain", "AAA/BBB", "--json").json["reason"] == "pair_paused"
     assert len(bot.status["paused_names"]) == 1 and not bot.status["paused"]
-    assert messages(bot, "summary")[4].endswith("2 wanted: 1 opened, 1 skipped (1 pair paused)")
+    assert messages(bot, "summary")[4].endswith("2 wanted, 1 opened, 1 skipped (1 pair paused)")
 
     assert bot.ask("resume", name).ok
     assert entries(bot.run_to(7), "AAA/BBB") == [1, 7]
@@ -63,7 +65,7 @@ def test_an_entry_that_waits_in_the_queue_is_given_up(serve, is_excluded):
     else:
         bot.ask("pause", "AAA")
     assert set(bot.run_to(1).broker.positions()) == {"CCC", "DDD"}
-    assert messages(bot, "summary")[-1].endswith("2 wanted: 1 opened, 1 unfilled")
+    assert messages(bot, "summary")[-1].endswith("2 wanted, 1 opened, 1 unfilled")
 
 
 def test_a_slip_in_a_name_is_pointed_out(serve):
@@ -85,7 +87,7 @@ def test_the_skipped_counts_are_the_stored_decisions(serve):
     assert found.summary["skipped"] == stored == {"gross_limit": 4, "pair_paused": 2}
     assert (
         found.figures.entries.words
-        == "8 wanted: 2 opened, 6 skipped (4 gross limit, 2 pair paused)"
+        == "8 wanted, 2 opened, 6 skipped (4 gross limit, 2 pair paused)"
     )
 
 
@@ -113,3 +115,12 @@ def test_plan_set_shows_what_a_restart_then_does_and_changes_nothing(serve, chan
     assert tried["orders"] != current["orders"] and tried["effect"]["orders"]
     planned = {o["symbol"]: o["qty"] * (1 if o["side"] == "buy" else -1) for o in tried["orders"]}
     assert bot.restart(dict([change.split("=")])).run_to(1).broker.positions() == planned
+
+
+def test_a_request_is_answered_if_the_daemon_ends_before_it_looks(serve):
+    bot = serve(PRICES, TWO).run_to(0)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(ask, bot.folder, bot.context.settings, "pause")
+        wait_for(bot.store.journal.open_requests)
+        bot.release()
+        assert answer.result().startswith("paused")

@@ -127,7 +127,7 @@ def test_the_error_is_the_spread_of_differences_over_many_histories(shared):
 def test_on_random_walks_one_difference_in_twenty_is_called_real():
     free = {"costs.fill_bps": 0, "costs.borrow_rate": 0, "selection.max_pvalue": 0.5} | SHORT
     eager = free | {"signal.entry": 1.0, "signal.max_days": 10}
-    strategies = [bot.load_settings(preset=None, overrides=one) for one in (free, eager)]
+    strategies = [bot.load_settings(preset="classic", overrides=one) for one in (free, eager)]
     markets = (synthetic_market(seed, stocks=10, days=350, pairs=0).prices for seed in range(300))
     real = sum(bot.compare(one, strategies).differences.beyond_luck.item() for one in markets)
     print(f"called real in {real} of 300")
