@@ -43,7 +43,7 @@ function draw(element, { data, layout }, revision = "kept") {
   Plotly.react(element, prepared(data, "", theme), prepared(whole, "", theme), { displayModeBar: false, doubleClick: "autosize" });
 }
 
-const linkedCharts = () => widgetsIn(document).filter((element) => element.content.layout?.meta?.linked);
+const linkedCharts = () => widgetsIn(document).filter((element) => element.content?.layout?.meta?.linked);
 
 // The days from `from` to `to`, and the close before them, from which the lines then start.
 function within({ data, layout }, from, to) {

@@ -40,7 +40,7 @@ async function fetchPage() {
   const response = await ask(location.search, { "If-None-Match": latest.tag });
   if (response.status === 304) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  await load(page);
+  await Promise.all(widgetsIn(page).map(load));
   Object.assign(latest, { tag: response.headers.get("ETag") ?? "", main: page.querySelector("main") });
   document.title = page.title;
 }

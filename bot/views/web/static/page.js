@@ -46,11 +46,9 @@ function show(element) {
   element.isShown = true;
 }
 
-async function load(root) {
-  await Promise.all(widgetsIn(root).map(async (element) => {
-    element.source = element.firstElementChild.textContent;
-    element.content = await read(element.firstElementChild);
-  }));
+async function load(element) {
+  element.source = element.firstElementChild.textContent;
+  element.content = await read(element.firstElementChild);
 }
 
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? node.classList?.[0] ?? ""}`;
@@ -115,8 +113,8 @@ function setPrinting(isOn) {
 }
 
 const ready = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve)).then(async () => {
-  await load(document);
   for (const element of widgetsIn(document)) {
+    await load(element);
     show(element);
     await new Promise((resolve) => setTimeout(resolve)); // the top can be read while the rest is drawn
   }
