@@ -219,7 +219,7 @@ def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_exit(brows
                 equity = fake.broker.account().equity / 1e6
                 assert amount(tile(page, "Equity")[0]) == pytest.approx(equity, abs=1)
 
-                fake.user_order("CCC", 7)
+                fake.user_order("CCC", -7, limit=500.0)  # it rests
                 pairsbot("reconcile", "--state", tmp_path)
                 assert pairsbot("flatten", "AAA/BBB", "--state", tmp_path).status == 0
                 refresh(page)
