@@ -139,4 +139,4 @@ def _of_trade(d: Decision, trade: Trade | None) -> list[str]:
     if d.to_exit is not None:
         side = "from" if d.to_exit > 0 else "past"
         parts.append(f"{abs(d.to_exit):.2f} deviations {side} the exit")
-    return [*parts, age] if d.pnl is None else [*parts, age, pnl]
+    return [*parts, age, pnl]

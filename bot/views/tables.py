@@ -8,8 +8,8 @@ from typing import NamedTuple
 from bot.analytics.explain import Explanation, PairTrade
 from bot.analytics.plan import Plan
 from bot.analytics.status import OpenTrade, Status, Unstarted
-from bot.analytics.steps import Absence, Step, describe
-from bot.core.decision import Choice, Decision
+from bot.analytics.steps import Absence, Step
+from bot.core.decision import Choice
 from bot.core.reasons import Reason
 from bot.core.records import Event
 from bot.core.trade import Stage
@@ -136,15 +136,9 @@ def selection_line(explanation: Explanation) -> str | None:
 
 def evidence(step: Step) -> str:
     """Without an exit's P&L at the close before, which would pass for the trade's own."""
-    if (decision := step.decision) is None or decision.choice is not Choice.EXIT:
+    if step.decision is None or step.decision.choice is not Choice.EXIT:
         return step.evidence
-    return describe(decision.replace(pnl=None)).evidence
-
-
-def grounds(decision: Decision) -> str:
-    """Why a trade was opened or closed."""
-    numbers = describe(decision.replace(pnl=None)).evidence
-    return decision.reason.words + (f" ({numbers})" if numbers else "")
+    return step.evidence.partition("; P&L ")[0]
 
 
 def model_line(step: Step) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bot.analytics.results import STILL_OPEN, Results
-from bot.analytics.steps import loss_limit
+from bot.analytics.steps import describe, loss_limit
 from bot.core.decision import Choice, Decision
 from bot.core.money import dollars
 from bot.core.sections import TradeParameters
@@ -13,7 +13,7 @@ from bot.core.trade import Lot, Trade
 from bot.core.words import counted, number, usd
 from bot.store import queries
 from bot.store.store import Store
-from bot.views.tables import TextTable, gain_cell, grounds, label, pair_cell, right
+from bot.views.tables import TextTable, evidence, gain_cell, label, pair_cell, right
 
 FACTS = ("Opened", "Closed", "Long", "Short", "Exit level", "Stops", "P&L")
 _RULES_WITH_SET_LEVELS = ("band", "zscore", "innovation", "forecast")
@@ -52,7 +52,7 @@ def accounts(store: Store, trades: Sequence[Trade]) -> dict[str, object]:
     fills = queries.fills_by_lot(store, ids)
     rows = [
         (
-            f"{trade.entered}{_because(decisions.get((trade.id, Choice.ENTER)))}",
+            f"{trade.entered}{_because(decisions.get((trade.id, Choice.ENTER)), trade)}",
             _ending(trade, decisions.get((trade.id, Choice.EXIT))),
             _shares(trade.long_and_short[0], fills.get((trade.id, trade.long_and_short[0].symbol))),
             _shares(trade.long_and_short[1], fills.get((trade.id, trade.long_and_short[1].symbol))),
@@ -72,15 +72,18 @@ def _dates(days: "pd.Series[pd.Timestamp]") -> list[str]:
     return days.dt.strftime("%Y-%m-%d").fillna("").tolist()
 
 
-def _because(decision: Decision | None) -> str:
-    return f": {grounds(decision)}" if decision else ""
+def _because(decision: Decision | None, trade: Trade) -> str:
+    if decision is None:
+        return ""
+    step = describe(decision, trade)
+    return f": {step.why}" + (f" ({evidence(step)})" if step.evidence else "")
 
 
 def _ending(trade: Trade, decision: Decision | None) -> str:
     if trade.exit_reason is None:
         return "It is still open"
     is_cause = decision is not None and decision.reason == trade.exit_reason
-    why = _because(decision) if is_cause else f": {trade.exit_reason.words}"
+    why = _because(decision, trade) if is_cause else f": {trade.exit_reason.words}"
     return f"{trade.exited or 'Under way'}{why}"
 
 
