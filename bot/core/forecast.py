@@ -1,6 +1,7 @@
 """What the joint portfolio knows of stocks: a model from each reset, a forecast each morning.
 
 Stocks are in order of volatility, never of name, so that no sum or tie depends on a spelling.
+So a pair's `legs` here may be the other way round from its y and x, which are alphabetical.
 Returns are daily. Nothing here is a price or a volume level that a split could spoil.
 """
 
@@ -19,6 +20,7 @@ class StockModel(Record, frozen=True, dict=True, gc=True, eq=False):
     """The covariance is loadings @ loadings.T + diag(own_variance). It is never formed."""
 
     day: date  # of its reset
+    fingerprint: str  # and that reset's
     symbols: list[str]
     volatility: NDArray[np.float64]
     basis: NDArray[np.float64]  # stocks x factors, orthonormal, for returns in volatilities

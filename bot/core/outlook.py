@@ -70,6 +70,7 @@ class Outlook(Record, frozen=True):
     conditions: Conditions | None = None  # as expected, on the last closes
     is_executed: bool = False
     waiting: frozenset[str] = frozenset()  # the entries that still lack a quote, or an answer
+    deferred: frozenset[int] = frozenset()  # trades that a suspect price put off today
 
 
 class Holdings(Record, frozen=True):
@@ -81,3 +82,4 @@ class Holdings(Record, frozen=True):
     next_id: int
     equity: float  # by the book, at its last marks
     tried: frozenset[tuple[str, str]] = frozenset()  # pairs that have had their turn earlier today
+    is_retry: bool = False  # for waiting entries: these signals have had their pass at the exits

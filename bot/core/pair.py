@@ -86,7 +86,8 @@ class Reset(Record, frozen=True, dict=True, gc=True):
     @property
     def is_joint(self) -> bool:
         """Its pairs are its model's."""
-        return self.model is not None and self.model.day == self.day
+        model = self.model
+        return model is not None and (model.day, model.fingerprint) == (self.day, self.fingerprint)
 
     @cached_property
     def ranks(self) -> dict[tuple[str, str], int]:

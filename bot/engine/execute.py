@@ -1,6 +1,7 @@
 """After the open: the morning's signals through the portfolio, into share targets.
 
-Every size and deadline is committed here, so a restart decides nothing anew.
+Every size and deadline is committed here, so a restart decides nothing anew. The job runs again
+only while an entry waits for a quote, or when prices that were missing have come.
 """
 
 from collections.abc import Collection, Mapping
@@ -9,7 +10,7 @@ from datetime import datetime, timedelta
 from bot.core.broker import Account, Asset
 from bot.core.decision import CODES, Choice
 from bot.core.money import dollars
-from bot.core.outlook import Conditions, Funds, Outlook, Signals
+from bot.core.outlook import Conditions, Funds, Holdings, Outlook, Signals
 from bot.core.prints import ABSURD_RATIO, is_jump
 from bot.core.reasons import RESTING_EXITS, STOPS, Reason
 from bot.core.records import Job, Outcome, Run, Step
@@ -37,11 +38,7 @@ def execute(context: Context, session: Session) -> None:
         store.journal.record(Run(day, Job.EXECUTE, Outcome.DONE, context.clock.now()))
         return
 
-    conditions, holdings = _conditions(context, session, signals), store.holdings()
-    if outlook.is_executed:
-        holdings = holdings.replace(
-            tried=store.book.entered_on(day) | store.book.closed_jointly_on(day)
-        )
+    conditions, holdings = _conditions(context, session, signals), _holdings(store, outlook)
     targets = context.notifier.attempt(
         Step.PORTFOLIO, lambda: choose_targets(signals, holdings, conditions, context.settings)
     ) or choose_targets(
@@ -53,10 +50,19 @@ def execute(context: Context, session: Session) -> None:
         context.notifier.all_clear(Step.SIZER)
 
     with store.transaction():
-        if not waiting or waiting != targets.waiting:  # else this try has nothing new to go on
-            _commit(context, signals, targets)
-            store.plans.set_outlook(Outlook(signals, is_executed=True, waiting=targets.waiting))
-        _report_entries(context, targets)
+        has_exits = any(not trade.is_held for trade in targets.trades.values())
+        if not waiting or waiting != targets.waiting or has_exits:  # else nothing is new
+            _commit(context, signals, targets, is_first=not outlook.is_executed)
+            deferred = {t.id for t in targets.trades.values() if t.deferred and t.is_held}
+            store.plans.set_outlook(
+                outlook.replace(
+                    conditions=None,
+                    is_executed=True,
+                    waiting=targets.waiting,
+                    deferred=outlook.deferred | deferred,
+                )
+            )
+        _report_entries(context, targets, has_entered=bool(holdings.tried))
         outcome = Outcome.PARTIAL if targets.waiting else Outcome.DONE
         store.journal.record(Run(day, Job.EXECUTE, outcome, context.clock.now()))
     if any(
@@ -101,6 +107,19 @@ def miss_day(context: Context, session: Session) -> None:
             store.plans.add_decisions(outlook.signals, held, watched)
         store.plans.set_outlook(outlook.replace(is_executed=True))
     context.notifier.tell("notice", "missed", str(session.day), f"{session.day} was not traded")
+
+
+def _holdings(store: Store, outlook: Outlook) -> Holdings:
+    holdings, day = store.holdings(), outlook.signals.day
+    if not outlook.is_executed:
+        return holdings
+    # A trade that was put off this morning has not waited its day yet.
+    trades = {
+        key: trade.replace(deferred=False) if key in outlook.deferred else trade
+        for key, trade in holdings.trades.items()
+    }
+    tried = store.book.entered_on(day) | store.book.closed_jointly_on(day)
+    return holdings.replace(trades=trades, tried=tried, is_retry=bool(outlook.waiting))
 
 
 def _deadline(context: Context, session: Session) -> datetime:
@@ -154,12 +173,15 @@ def _has_absurd_price(store: Store, prices: Mapping[str, float]) -> bool:
     )
 
 
-def _commit(context: Context, signals: Signals, targets: Targets) -> None:
+def _commit(context: Context, signals: Signals, targets: Targets, is_first: bool) -> None:
     store = context.store
     store.book.save(*targets.trades.values())
     store.plans.add_decisions(signals, targets.held, targets.watched)
-    if targets.book:
-        store.plans.add_forecast(targets.book)
+    if book := targets.book:
+        for first in () if is_first else store.plans.forecasts(last=1):
+            if first.day == book.day:  # only it saw the book as the last session left it
+                book = book.replace(factor_pnl=first.factor_pnl)
+        store.plans.add_forecast(book)
     for trade in targets.trades.values():
         reason, name = trade.exit_reason, trade.pair.name
         if reason in RESTING_EXITS:
@@ -168,11 +190,11 @@ def _commit(context: Context, signals: Signals, targets: Targets) -> None:
             context.notifier.tell("notice", "stop", trade, f"{name}: {reason.words}")
 
 
-def _report_entries(context: Context, targets: Targets) -> None:
+def _report_entries(context: Context, targets: Targets, has_entered: bool) -> None:
     """Entries were wanted, none could open, and no trouble says why yet."""
     watched, notifier = targets.watched, context.notifier
     skipped = set[Reason]()
-    if not watched.trade_ids.any():
+    if not (has_entered or watched.trade_ids.any()):
         skipped = {
             watched.outcome(row)[1] for row in watched.chose(Choice.SKIP).nonzero()[0].tolist()
         }

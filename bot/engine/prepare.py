@@ -51,7 +51,8 @@ def prepare(context: Context, session: Session) -> None:
             _begin_reset(context, signals.reset, screening)
         if earlier is None or screening or earlier.signals.lacking - signals.lacking - unpriced:
             is_executed = earlier is not None and earlier.is_executed
-            store.plans.set_outlook(Outlook(signals, is_executed=is_executed))
+            deferred = earlier.deferred if earlier else frozenset()
+            store.plans.set_outlook(Outlook(signals, is_executed=is_executed, deferred=deferred))
             if is_executed:
                 journal.record(Run(day, Job.EXECUTE, Outcome.PARTIAL, now))
         journal.record(

@@ -2,6 +2,9 @@
 
 One pass: the stops, then the exits and the entries, each best first. All is weighed at the last
 closes and on the book's own equity, so an exit needs no quote and nothing from the account.
+
+The hurdle is a *toll* on what a change adds to the net orders, and a *rent* on its gross lots.
+Signals mark sound pairs NOT_WORTH and sound trades WORTH_KEEPING, which stands unless changed here.
 """
 
 import math
@@ -86,6 +89,7 @@ class _JointBook:
         self.draft, self.model, self.appetite = draft, model, appetite
         self.equity, count = draft.holdings.equity, len(model.symbols)
         trades = [trade for trade in draft.holdings.trades.values() if trade.is_held]
+        self.trades = trades
         self.columns = {trade.id: column for column, trade in enumerate(trades)}
         self.legs, self.lots = _lots(trades, model)
         self.lots /= self.equity
@@ -103,39 +107,47 @@ class _JointBook:
         columns = np.array([self.columns[n] for n in held.trade_ids[rows].tolist()], np.int64)
         is_known = (self.legs[:, columns] < len(self.model.symbols)).all(axis=0)
         for row, column in zip(rows[~is_known].tolist(), columns[~is_known].tolist(), strict=True):
-            if draft.close(row, Reason.LEFT_UNIVERSE):
+            # Between resets, a stock that the model lacks has only changed its name.
+            is_due = draft.signals.day == self.model.day or self.trades[column].deferred
+            if is_due and draft.close(row, Reason.LEFT_UNIVERSE):
                 self._remove(column)
         if not is_known.any():
             return
         rows, columns = rows[is_known], columns[is_known]
         legs = self.legs.take(columns, axis=1)
         exits = Changes(legs, -self.lots.take(columns, axis=1), self.model.covariances(legs))
-        is_open, toll = np.ones(len(rows), bool), self.appetite.toll
+        is_undecided, toll = np.ones(len(rows), bool), self.appetite.toll
         worths = np.empty((3, len(rows)))
-        while best := search.ranked(exits, toll, -RENT, is_open):
+        while not draft.holdings.is_retry and (
+            best := search.ranked(exits, toll, -RENT, is_undecided)
+        ):
             n = best[0]
-            is_open[n], worths[:, n] = False, np.ravel(search.worths(_one(exits, n)))
+            is_undecided[n], worths[:, n] = False, np.ravel(search.worths(_one(exits, n)))
             if draft.close(rows.item(n), Reason.NOT_WORTH_KEEPING):
                 self._remove(columns.item(n))
-        gain, risk, traded = np.where(is_open, search.worths(exits), worths) / BP
+        gain, risk, traded = np.where(is_undecided, search.worths(exits), worths) / BP
         held.note(rows, gain=-gain, risk=-risk, hurdle=toll * traded - RENT / BP)
 
     def open_wanted(self) -> None:
         watched, search, (_, leg, toll, rent) = self.draft.watched, self.search, self.appetite
-        is_open = watched.codes == CODES[Choice.WAIT, Reason.NOT_WORTH]
-        worths = np.full((3, len(is_open)), np.nan)
-        while best := search.ranked(entries := search.best_way(leg), toll, rent, is_open):
+        is_undecided = watched.codes == CODES[Choice.WAIT, Reason.NOT_WORTH]
+        worths = np.full((3, len(is_undecided)), np.nan)
+        while best := search.ranked(entries := search.best_way(leg), toll, rent, is_undecided):
             latest = np.array(search.worths(entries))
             for row in best:  # a pair that does not open leaves the others' worths as they are
-                is_open[row], worths[:, row] = False, latest[:, row]
+                is_undecided[row], worths[:, row] = False, latest[:, row]
                 if self._open(row, entries, worths):
                     break
         last = search.worths(entries)
-        gain, risk, traded = np.where(is_open, last, worths)
+        gain, risk, traded = np.where(is_undecided, last, worths)
         hurdle = toll * traded + rent
-        watched.sides[is_open] = (np.sign(entries.weights[0]) * self.model.orientation)[is_open]
+        watched.sides[is_undecided] = (np.sign(entries.weights[0]) * self.model.orientation)[
+            is_undecided
+        ]
         watched.note(slice(None), gain=gain / BP, risk=risk / BP, hurdle=hurdle / BP)
-        self._note_overlaps(entries, is_open & (gain - risk - hurdle + self._load(entries) > 0))
+        self._note_overlaps(
+            entries, is_undecided & (gain - risk - hurdle + self._load(entries) > 0)
+        )
         watched.sides[watched.codes == NO_DECISION] = 0
 
     def _open(self, row: int, entries: Changes, worths: Floats) -> bool:
@@ -148,7 +160,7 @@ class _JointBook:
         pair, prices = watched.pairs[row], draft.conditions.prices
         price_y, price_x = prices[pair.y], prices[pair.x]
         counts = nearest_shares(leg * self.equity, price_y, price_x)
-        first, second = (counts[0] * price_y, counts[1] * price_x)[::turn]
+        first, second = (counts[0] * price_y, counts[1] * price_x)[::turn]  # as in the model
         weights = np.array([[first], [-second]]) / (self.equity if is_long else -self.equity)
         entry = _one(entries, row)._replace(weights=weights)
         gain, risk, traded = worths[:, row] = np.ravel(self.search.worths(entry))

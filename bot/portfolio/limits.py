@@ -12,7 +12,7 @@ from bot.core.trade import Lot, Trade
 
 def believed_price(lot: Lot, prices: Mapping[str, float]) -> float:
     price = prices.get(lot.symbol)
-    return lot.mark if price is None or is_jump(price, lot.mark) else price
+    return lot.price if price is None or is_jump(price, lot.mark) else price
 
 
 class Exposure:
@@ -35,7 +35,7 @@ class Exposure:
                     if lot.shares != lot.target:
                         self.buying_power += (abs(lot.shares) - abs(lot.target)) * price
             else:  # exits go first, and free what they held
-                self.buying_power += sum(abs(lot.shares) * lot.mark for lot in trade.lots)
+                self.buying_power += sum(abs(lot.shares) * lot.price for lot in trade.lots)
         self.gross = sum(self.by_symbol.values())
 
     def objection(self, legs: Mapping[str, float]) -> Reason | None:

@@ -44,10 +44,10 @@ class Search:
     def worths(self, changes: Changes) -> Worths:
         return Worths(*_fast(_worths)(*changes, self.gain, self.risk, self.orders, self.aversion))
 
-    def ranked(self, changes: Changes, toll: float, rent: float, is_open: Any) -> list[int]:
-        """Of the changes still open, those worth their hurdle, best first."""
+    def ranked(self, changes: Changes, toll: float, rent: float, is_undecided: Any) -> list[int]:
+        """Of the changes still undecided, those worth their hurdle, best first."""
         worths = self.worths(changes)
-        best: list[int] = _fast(_ranked)(*worths, toll, rent, is_open).tolist()
+        best: list[int] = _fast(_ranked)(*worths, toll, rent, is_undecided).tolist()
         return best
 
     def best_way(self, leg: float) -> Changes:
@@ -104,10 +104,15 @@ def _worths(
 
 
 def _ranked(
-    gain: Floats, risk: Floats, traded: Floats, toll: float, rent: float, is_open: NDArray[np.bool_]
+    gain: Floats,
+    risk: Floats,
+    traded: Floats,
+    toll: float,
+    rent: float,
+    is_undecided: NDArray[np.bool_],
 ) -> Integers:
     surplus = gain - risk - toll * traded - rent
-    rows = np.flatnonzero(is_open & (surplus > 0))
+    rows = np.flatnonzero(is_undecided & (surplus > 0))
     return rows[np.argsort(-surplus[rows], kind="mergesort")]
 
 

@@ -44,7 +44,7 @@ def choose_targets(
     if model and signals.forecast:
         book = joint(draft, model, signals.forecast)
     if not (book and signals.reset and signals.reset.is_joint):
-        independent(draft)
+        independent(draft)  # without signals of its own it opens nothing, but gives each a reason
     if sizer:
         sizer.open()
         if book and model and signals.forecast:

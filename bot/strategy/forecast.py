@@ -52,6 +52,7 @@ class ForecastReader(NamedTuple):
         returns = np.log(bars.closes[..., 1:] / bars.closes[..., :-1])
         returns.clip(-FORECAST_CLIP, FORECAST_CLIP, out=returns)
         returns[np.isnan(bars.last)] = 0
+        returns[bars.jumped > 0, -1] = 0  # a claim, until the next close bears it out
         is_news = self._news(history, columns, mornings)
         quiet = returns * ~is_news
 
@@ -71,7 +72,9 @@ class ForecastReader(NamedTuple):
         for n in range(mornings):
             alone = reversal[n] + model.drift[min(age + n, len(model.drift) - 1)]
             alone += NEWS_PREMIUM * model.volatility * (busy[n] - busy[n].mean())
-            gain = _from_pairs(model, z[n]) + alone - _common_part(model, alone)
+            stale, jumped = bars.stale_days[n], bars.jumped[n]
+            is_stale = stale[y] + stale[x]
+            gain = _from_pairs(model, z[n] * (is_stale == 0)) + alone - _common_part(model, alone)
             numbers = {
                 "close_y": bars.last[n, y],
                 "close_x": bars.last[n, x],
@@ -82,11 +85,8 @@ class ForecastReader(NamedTuple):
                 "width": width,
                 "B": speed[n],
             }
-            stale, jumped = bars.stale_days[n], bars.jumped[n]
             forecast = Forecast(gain, _common_part(model, returns[n, :, -1]))
-            readings.append(
-                ForecastReading(forecast, numbers, stale[y] + stale[x], jumped[y] + jumped[x])
-            )
+            readings.append(ForecastReading(forecast, numbers, is_stale, jumped[y] + jumped[x]))
         return readings
 
     def _news(self, history: History, columns: Integers, mornings: int) -> np.ndarray:

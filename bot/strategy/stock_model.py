@@ -73,6 +73,7 @@ def fit_model(
     volumes = history.volume[-min(len(universe.closes), YEAR) :, columns]
     return StockModel(
         day=day,
+        fingerprint=settings.fingerprint,
         symbols=symbols,
         volatility=volatility,
         basis=basis,
