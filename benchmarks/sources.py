@@ -86,13 +86,14 @@ class Runs(NamedTuple):
 def measure(folder: Path) -> Runs:
     stocks, biotech = bot.load_prices(folder / STOCKS), bot.load_prices(folder / BIOTECH)
     members = folder / MEMBERSHIP
+    blog = AS_THE_BLOG | {"universe.symbols": list(biotech.close)}  # it trades SPY too
     return Runs(
         [
             _run(stocks, v.preset, v.overrides, start=v.start, end=v.end, membership=members)
             for v in VARIANTS
         ],
         {
-            (rule, way): _run(biotech, f"elliott-{rule}", AS_THE_BLOG | {"signal.direction": way})
+            (rule, way): _run(biotech, f"elliott-{rule}", blog | {"signal.direction": way})
             for rule, _ in BLOG_GROWTH
             for way in ("revert", "follow")
         },

@@ -185,7 +185,11 @@ def run_seed(folder, seed):
         invariants.check_orders(store, fake.broker)
         invariants.check_account(store, fake.broker, soak.funded)
         state = store.journal.state()
-        assert not (store.orders.live() or store.book.unsettled() or store.journal.troubles())
+        assert not (store.orders.live() or store.book.unsettled())
+        # Bars that are missing for good put a reset off for longer than the calm days last.
+        assert all(
+            t.is_told and "enough bars" in t.message for t in store.journal.troubles().values()
+        )
         assert not state.entry_blocks and not store.journal.events_of("mismatch")
         assert state.capital == pytest.approx(soak.funded, abs=1000 * DOLLAR)
         assert store.book.trades()

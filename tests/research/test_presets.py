@@ -139,7 +139,8 @@ def real_prices(shared):
 @each_preset
 def test_it_replays_real_prices_in_whole_shares(preset, real_prices):
     for prices, year in zip(real_prices, (2012, 2021), strict=True):
-        results = replay(preset, prices, start=f"{year}-01-04", end=f"{year}-01-29")
+        every = {"universe.symbols": list(prices.close)}
+        results = replay(preset, prices, every, start=f"{year}-01-04", end=f"{year}-01-29")
         skipped = results.store.plans.reason_counts("skip").get("unmatched", 0)
         assert skipped <= 1 + len(results.trades) / 10
         assert len(results.trades)
