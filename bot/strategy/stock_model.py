@@ -1,6 +1,6 @@
 """What a reset learns for the joint portfolio: risk, each pair's pull, and each stock's drift.
 
-docs/methods.md has the formulas, and what each part was worth.
+docs/methods.md has the formulas.
 """
 
 import math
