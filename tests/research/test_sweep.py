@@ -103,7 +103,9 @@ def test_dask_gives_the_same_table(reference):
     pd.testing.assert_frame_equal(findings.trials, reference[0].trials, check_exact=True)
 
 
-def test_a_killed_sweep_on_two_processes_resumes_to_the_same_table(reference, tmp_path):
+def test_a_killed_sweep_on_two_processes_resumes_to_the_same_table(tmp_path):
+    whole = tmp_path / "whole"
+    expected = plain(run(base=BASE | {"signal.rule": "band"}, out=whole).summary)
     prices, out, gate = tmp_path / "prices.parquet", tmp_path / "out", tmp_path / "gate"
     frames = {name: frame.stack() for name, frame in vars(PRICES).items()}
     pd.DataFrame(frames).reset_index().to_parquet(prices)
@@ -130,9 +132,9 @@ def test_a_killed_sweep_on_two_processes_resumes_to_the_same_table(reference, tm
     summary = json.loads(finished.stdout)
     assert summary["trials"] == 6 and summary["resumed"] in (3, 4)
     for name in ("deflated_sharpe", "overfit_probability", "walk_forward_sharpe"):
-        assert summary[name] == plain(reference[0].summary)[name]
+        assert summary[name] == expected[name]
     for name in ("trials.csv", "walk_forward.csv"):
-        assert (out / name).read_bytes() == (reference[1] / name).read_bytes()
+        assert (out / name).read_bytes() == (whole / name).read_bytes()
 
 
 def test_only_whole_trials_of_the_same_prices_and_settings_are_resumed(tmp_path):

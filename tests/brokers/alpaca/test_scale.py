@@ -18,7 +18,7 @@ from bot.core.session import moment
 from bot.engine.engine import Engine
 from bot.engine.execute import preview
 from bot.engine.startup import start
-from bot.service.daemon import Daemon
+from bot.service.daemon import PAIRS_INTRODUCED, Daemon
 from bot.store.store import memory_store, own
 from tests.support.fake_alpaca.process import CHECKOUT, fake_process
 from tests.support.fake_alpaca.server import fake_alpaca
@@ -58,7 +58,7 @@ def test_the_daemon_logs_the_pairs_when_first_started_late_in_a_session(prices, 
         ).tick()
         decided = {d.pair: round(d.z, 2) for d in store.plans.decisions(FRIDAY)}
     logged = {entry["pair"]: entry["z"] for entry in captured.entries if "z" in entry}
-    assert logged == decided != {}
+    assert logged == dict(list(decided.items())[:PAIRS_INTRODUCED]) != {}
 
 
 def run_daemon(folder, stocks, assets, start, sessions):
