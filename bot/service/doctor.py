@@ -34,6 +34,7 @@ from bot.strategy.strategy import Strategy
 
 KEYS_FILE = Path(".env")
 MIN_FREE_BYTES = 500_000_000
+MIN_JOINT_DOLLARS = 10_000
 MIN_LEG_DOLLARS = 200  # below it, whole shares of most pairs cannot be matched
 CLOCK_TOLERANCE = timedelta(seconds=30)
 RECENT = timedelta(days=14)
@@ -181,6 +182,11 @@ def _size(account: Account, settings: Settings) -> str:
     equity = min(dollars(account.equity), settings.account.capital or float("inf"))
     share, remedy = settings.sizing.leg, "raise sizing.leg"
     if share is None and not settings.sizing.equal_capital:
+        if equity < MIN_JOINT_DOLLARS:
+            raise InputError(
+                f"{equity:,.0f} USD is too little for a book in whole shares, which needs "
+                f"{MIN_JOINT_DOLLARS:,}: raise account.capital, or use a larger account"
+            )
         return f"legs are sized for a yearly risk of {equity * settings.portfolio.risk:,.0f} USD"
     if settings.sizing.equal_capital or share is None:
         share = settings.risk.max_gross / 2 / settings.selection.max_pairs
