@@ -109,8 +109,9 @@ def test_the_stretch_is_busy():
 @pytest.mark.parametrize(
     ("make", "first", "stride"),
     [
-        *((scripted, first, 4) for first in range(1, 5)),
-        (joint, 1, 5),
+        (scripted, 1, 3),
+        (joint, 1, 7),
+        pytest.param(scripted, 1, 1, marks=pytest.mark.slow),
         pytest.param(joint, 1, 1, marks=pytest.mark.slow),
     ],
 )

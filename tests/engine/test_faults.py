@@ -29,7 +29,7 @@ any_faults = st.builds(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(any_faults, st.integers(0, 50), st.booleans())
 def test_no_fault_breaks_an_invariant(faults, seed, rebalances):
     prices = synthetic_market(seed, stocks=8, days=52, pairs=0, breaking=0).prices

@@ -16,6 +16,7 @@ from bot.core.trade import Stage
 from bot.market.prices import Prices
 from tests.execution.test_execution import sharing_context
 from tests.execution.test_reconcile import exit_in_flight
+from tests.faults.books import first_quick
 from tests.support.contexts import (
     WARM_UP,
     ask,
@@ -442,7 +443,7 @@ def test_a_dividend_under_the_old_symbol_is_paid_once(tmp_path, number, names):
 @BOTH_BROKERS
 @pytest.mark.parametrize(
     "fault",
-    ["500", error(403, "forbidden."), error(422, "no"), "empty", Reply(200, "[1]")],
+    first_quick("500", error(403, "forbidden."), error(422, "no"), "empty", Reply(200, "[1]")),
     ids=["error", "forbidden", "refusal", "empty", "malformed"],
 )
 def test_bars_are_booked_while_records_fail(tmp_path, fault, applies):

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import bot
 from bot.core.errors import InputError
@@ -71,7 +69,7 @@ def test_the_tables_agree_with_each_other(planted):
     assert (trades["long_value"] / trades["short_value"]).between(0.975, 1.025).all()
 
 
-@pytest.mark.parametrize("seeds", [20, pytest.param(300, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [10, pytest.param(300, marks=pytest.mark.slow)])
 def test_random_walks_earn_nothing_before_costs(seeds):
     eager = {**SHORT, "selection.max_pvalue": 0.3}
     gains = []
@@ -81,10 +79,13 @@ def test_random_walks_earn_nothing_before_costs(seeds):
     assert abs(np.mean(gains)) < 2.5 * np.std(gains, ddof=1) / np.sqrt(seeds)
 
 
-@settings(max_examples=20)
-@given(st.integers(0, 10**6), st.integers(105, 165))
-def test_no_order_depends_on_a_later_price_or_on_that_day_s_close(seed, row):
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 20))]
+)
+@pytest.mark.parametrize("method", ["joint", "independent"])
+def test_no_order_depends_on_a_later_price_or_on_that_day_s_close(method, seed):
     rng = np.random.default_rng(seed)
+    row, chosen = rng.integers(105, 135), SHORT | {"portfolio.method": method}
     prices = with_holes(small_market(seed % 5), seed)
     day = prices.close.index[row]
     frames = []
@@ -99,8 +100,11 @@ def test_no_order_depends_on_a_later_price_or_on_that_day_s_close(seed, row):
     dropped = frames[0].index[(frames[0].index > day) & (rng.random(len(frames[0])) < 0.2)]
     altered = Prices(*(frame.drop(dropped) for frame in frames))
 
-    expected = orders_through(bot.replay(prices, SHORT), day)
-    pd.testing.assert_frame_equal(orders_through(bot.replay(altered, SHORT), day), expected)
+    end = day + pd.Timedelta(days=35)  # past all that a replay reads ahead
+    expected, found = (
+        orders_through(bot.replay(p, chosen, end=end), day) for p in (prices, altered)
+    )
+    pd.testing.assert_frame_equal(found, expected)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -35,12 +35,13 @@ def daemon_for(context, folder):
     return Daemon(context, folder, "paper", {}, tick_seconds=0.001)
 
 
-def test_the_daemon_and_a_replay_give_the_same_orders_on_real_prices(shared, tmp_path, store):
+@pytest.mark.parametrize("end", ["2008-02-08", pytest.param("2008-12-31", marks=pytest.mark.slow)])
+def test_the_daemon_and_a_replay_give_the_same_orders_on_real_prices(shared, tmp_path, store, end):
     data = shared / "data"
     prices = bot.load_prices(data / "sp500_wiki_2000_2016.parquet")
     period = {
         "start": "2008-01-01",
-        "end": "2008-12-31",
+        "end": end,
         "membership": data / "sp500_membership.csv",
     }
     scenario = Scenario.load(prices, **period)
