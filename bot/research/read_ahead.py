@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from bot.core.settings import Settings
 from bot.market.history import History
+from bot.stats.kernels import work_alone
 from bot.strategy.reading import Basket, Read, Reader
 from bot.strategy.strategy import Strategy
 
@@ -26,7 +27,7 @@ class ReadingAhead(Strategy):
     def __init__(self, settings: Settings, whole: History) -> None:
         super().__init__(settings)
         self.whole = whole
-        self._worker = ThreadPoolExecutor(1, "read-ahead")  # it ends with this strategy
+        self._worker = ThreadPoolExecutor(1, "read-ahead", work_alone)  # it ends with this strategy
         self._reading: tuple[Basket, Reader[Any]] | None = None
         self._ahead: dict[date, _Place] = {}
 
@@ -35,7 +36,7 @@ class ReadingAhead(Strategy):
             return super().read(history, basket, reader)
         if self._reading != (basket, reader) or history.days[-1] not in self._ahead:
             self._schedule(history, basket, reader)
-        block, row = self._ahead.pop(history.days[-1])
+        block, row = self._ahead[history.days[-1]]  # kept: a morning may be read again
         reading: Read = block.result()[row]
         return reading
 

@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -22,6 +23,7 @@ import numba
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_THREAD = threading.local()
 
 
 def kernel(function: Function) -> Function:
@@ -60,6 +62,14 @@ def constant(function: Function) -> Function:
     return function
 
 
+def work_alone() -> None:
+    """Let this thread run each kernel in one piece, as one that works beside busy Python should.
+
+    It would wait for the GIL after every chunk.
+    """
+    _THREAD.is_alone = True
+
+
 def in_chunks(work: Callable[[int, int], None], count: int, chunk: int) -> None:
     """Call `work(start, stop)` over `range(count)`, on up to NUMBA_NUM_THREADS threads.
 
@@ -67,7 +77,7 @@ def in_chunks(work: Callable[[int, int], None], count: int, chunk: int) -> None:
     enough to balance the load and let Ctrl-C through. The caller's thread takes chunks too, so it
     never waits for a pool that is busy with another call.
     """
-    if count <= chunk:
+    if count <= chunk or hasattr(_THREAD, "is_alone"):
         work(0, count)
         return
     starts = deque(range(0, count, chunk))

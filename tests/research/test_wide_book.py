@@ -11,6 +11,7 @@ from bot.core.errors import InputError
 from bot.core.reasons import Reason
 from bot.market.prices import Prices
 from bot.market.synthetic import synthetic_market
+from bot.strategy.forecast import ForecastReader
 from bot.strategy.strategy import Strategy
 from tests.support.contexts import run_to, started_context
 
@@ -151,3 +152,21 @@ def test_settings_choose_their_method_and_take_its_defaults():
     assert back.model_dump() == bot.Settings().model_dump()
     with pytest.raises(InputError, match=r"signal\.exit has no effect with portfolio\.method"):
         as_settings({"portfolio.method": "joint", "signal.exit": 0.5})
+
+
+def test_the_report_maps_stocks_that_are_in_no_cluster(market, tmp_path):
+    run = bot.replay(
+        market.prices, CLASSIC | {"clustering.min_samples": 6}, end="2022-01-05", out=tmp_path
+    )
+    plans = run.store.plans
+    assert -1 in plans.screening(plans.last_reset()).clusters
+    assert "Map of the clusters" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_replay_fits_each_morning_once_however_often_it_asks(market, monkeypatch):
+    """A missing bar has the morning's job tried again through the day."""
+    close, fitted = market.prices.close.iloc[:260, :30].copy(), []
+    close.iloc[254, 0] = np.nan
+    real = ForecastReader.__call__
+    monkeypatch.setattr(ForecastReader, "__call__", lambda *a: fitted.append(a[-1]) or real(*a))
+    assert bot.replay(close).summary["days"] + 1 == sum(fitted)

@@ -209,7 +209,9 @@ def cluster_map(reset: Reset, screening: Screening) -> Figure | None:
     ink = min(0.8, 30 / max(len(ends), 1)) + 0.05  # a thousand lines would hide the stocks
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False}
     return figure(
-        points("", x[lone], y[lone], MUTED, marker=faint, text=[*symbols[lone]], hoverinfo="text"),
+        points(
+            "", x[lone], y[lone], MUTED, marker=faint, text=symbols[lone].tolist(), hoverinfo="text"
+        ),
         points("", x[grouped], y[grouped], colours, text=names, hoverinfo="text"),
         line("", next(links), next(links), "--ink", 1, hoverinfo="skip", opacity=ink),
         tags | {"mode": "text", "textposition": "top right", "textfont": {"color": "--ink"}},
