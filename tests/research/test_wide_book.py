@@ -156,7 +156,10 @@ def test_settings_choose_their_method_and_take_its_defaults():
 
 def test_the_report_maps_stocks_that_are_in_no_cluster(market, tmp_path):
     run = bot.replay(
-        market.prices, CLASSIC | {"clustering.min_samples": 6}, end="2022-01-05", out=tmp_path
+        market.prices,
+        CLASSIC | {"clustering.method": "dbscan", "clustering.eps": 0.1},
+        end="2022-01-05",
+        out=tmp_path,
     )
     plans = run.store.plans
     assert -1 in plans.screening(plans.last_reset()).clusters
