@@ -4,7 +4,6 @@ import sys
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -26,39 +25,9 @@ SERVED_SPEED = 60.0  # sessions a minute: the synthetic market lasts over an hou
 
 def run(*, source: "Source", state: Path) -> None:
     """Trade the Alpaca paper account until stopped."""
-    from bot.brokers.alpaca import context as alpaca
-    from bot.brokers.alpaca.keys import read_keys
-    from bot.engine.startup import refuse_other_mode
-    from bot.service.alerts import alert_jobs
-    from bot.service.config_watch import ConfigWatch
-    from bot.service.daemon import Daemon
-    from bot.service.dashboard import serving
-    from bot.service.logs import make_logger
-    from bot.service.quotes import LOOK_SECONDS, refresh_quotes
-    from bot.store.store import DATABASE, own
-    from bot.strategy.strategy import Strategy
+    from bot.service.paper import trade
 
-    # Mistakes in these come to light before anything is written.
-    settings = source.read()
-    read_keys()
-    strategy = Strategy(settings)
-    if not (state / DATABASE).exists():
-        strategy.check()
-    with own(state) as store, ExitStack() as stack:
-        refuse_other_mode(store, "paper")
-        if not store.book.active():  # else a broken rule is an alert, and the exits go on
-            strategy.check()
-        if settings.dashboard.enabled:
-            stack.enter_context(serving(state, settings.dashboard, make_logger()))
-        context = alpaca.alpaca_context(settings, store, state, make_logger())
-        jobs = alert_jobs(state, settings, context.log)
-        if settings.dashboard.enabled:
-            market = alpaca.connect(settings, state, context.clock).market
-            jobs = [*jobs, (partial(refresh_quotes, state, market, context.clock), LOOK_SECONDS)]
-        watch = ConfigWatch(source, settings)
-        Daemon(
-            context, state, "paper", alpaca.source(settings), companions=jobs, config=watch
-        ).run()
+    trade(source, state)
 
 
 def demo(
@@ -86,6 +55,7 @@ def demo(
 ) -> None:
     """Watch the real daemon trade on a fast clock and a simulated broker. Needs no keys."""
     from bot.analytics.results import Results
+    from bot.core.plugin_timeout import plugin_timeouts
     from bot.core.session import Session
     from bot.engine.execute import preview
     from bot.engine.startup import refuse_other_mode
@@ -108,7 +78,7 @@ def demo(
     settings = source.read()
     if speed is not None and not 0 < speed <= MAX_SPEED:
         raise InputError(f"--speed is in sessions a minute: above 0, and at most {MAX_SPEED:,}")
-    with ExitStack() as stack, ExitStack() as owning:
+    with plugin_timeouts(), ExitStack() as stack, ExitStack() as owning:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="pairsbot-demo-")))
         paths = [str(path.resolve()) if path else None for path in (prices, membership)]
         years = SERVED_YEARS if serve else YEARS

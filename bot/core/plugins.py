@@ -17,6 +17,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from bot.core.errors import InputError
 from bot.core.plugin_settings import GIVEN, PLUGIN_KEYS
 from bot.core.plugin_source import refresh
+from bot.core.plugin_timeout import Overdue, in_time
 
 Base = TypeVar("Base")
 
@@ -99,8 +100,14 @@ class Seam(Generic[Base]):
         loaded, key = _FRESH.get(_KEPT), (self.section, str(self.name(settings)))
         if key not in loaded:
             with _LOADING:
-                loaded[key] = self._load(key[1], settings)
+                loaded[key] = self._in_time(settings, self._load, key[1], settings)
         return loaded[key]
+
+    def _in_time(self, settings: Any, work: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return in_time(self.section, str(self.name(settings)), work, *arguments)
+        except Overdue as error:
+            raise self.error(settings, str(error)) from None
 
     def _load(self, name: str, settings: Any) -> _Loaded:
         if name in self.built_in:
@@ -156,7 +163,7 @@ class Seam(Generic[Base]):
                 except (Exception, SystemExit) as error:
                     raise self.error(settings, f"{name}() {_fault(error)}") from error
 
-            return call
+            return lambda *arguments: self._in_time(settings, call, *arguments)
 
         answers = {"__init__": lambda answer: None, **self.answers}
         return {name: guarded(name, read) for name, read in answers.items()}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bot.brokers.simulated.clock import FastClock
 from bot.core.errors import InputError, PairsbotError
+from bot.core.plugin_timeout import plugin_timeouts
 from bot.core.records import Request
 from bot.core.settings import Settings
 from bot.engine.agenda import current_session
@@ -77,6 +78,7 @@ def _outcome(request: Request) -> str:
     return request.answer or ""
 
 
+@plugin_timeouts()
 def _stand_in(
     store: Store,
     folder: Path,

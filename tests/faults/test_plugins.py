@@ -1,8 +1,12 @@
 """Whatever a plug-in or the file of pairs does, the daemon says so and its exits go."""
 
+import threading
+
 import pytest
 
-from tests.faults.books import DUE, PRICES, SETTINGS, exits, moody_rule
+from bot.core import plugin_timeout
+from tests.faults.books import DUE, DUE_BLIND, PRICES, SETTINGS, exits, first_quick, moody_rule
+from tests.support.command import wait_for
 
 pytestmark = pytest.mark.usefixtures("rare_retries")
 
@@ -67,6 +71,40 @@ def test_a_rule_whose_stop_fails_still_converges(serve, tmp_path):
     bot = serve(PRICES, SETTINGS | {"signal.rule": rule}).run_to(2)
     switch.touch()
     assert exits(bot.run_to(5)) == DUE and bot.warnings() == [(3, "rule")]
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    for section in plugin_timeout.SECONDS:
+        monkeypatch.setitem(plugin_timeout.SECONDS, section, 0.5)
+    with plugin_timeout.plugin_timeouts():
+        yield
+
+
+def test_a_rule_that_never_returns_is_ended_and_the_stops_go(serve, tmp_path, impatient):
+    before = set(threading.enumerate())
+    rule, switch = moody_rule(tmp_path, failure="while True: pass")
+    bot = serve(PRICES, SETTINGS | {"signal.rule": rule}).run_to(2)
+    (worker,) = (one for one in set(threading.enumerate()) - before if one.name == "plug-in")
+    switch.touch()
+    assert exits(bot.run_to(5)) == DUE_BLIND and bot.warnings() == [(3, "rule")]
+    assert "took over 0.5 seconds" in bot.attention
+    wait_for(lambda: not worker.is_alive(), seconds=5)
+
+
+@pytest.mark.parametrize("name", first_quick("Sizer", "Selector"))
+@pytest.mark.parametrize("where", first_quick("in a call", "as it loads"))
+def test_a_plugin_that_waits_for_ever_holds_up_no_exit(serve, mine, impatient, name, where):
+    bot, waiting = serve(PRICES, SETTINGS).run_to(2), "__import__('time').sleep(1e6)"
+    text = mine.read_text()
+    mine.write_text(
+        text + waiting if where == "as it loads" else text.replace("is_failing() e", f"{waiting} e")
+    )
+    own = f"{mine}:{name}"
+    bot.restart(
+        {"sizing.sizer": own} if name == "Sizer" else UNLISTED | {"selection.selector": own}
+    )
+    assert exits(bot.run_to(5)) == DUE and "took over 0.5 seconds" in bot.attention
 
 
 def test_the_file_of_pairs_may_vanish_and_be_edited(serve, tmp_path):
