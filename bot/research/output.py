@@ -9,7 +9,7 @@ from bot.analytics.results import Results
 from bot.analytics.tables import write_csv
 from bot.core.errors import InputError
 from bot.store.store import DATABASE, LOCK, locked, visit
-from bot.views.web.report import REPORT, write_report
+from bot.views.web.report import REPORT, read_report, write_page
 
 FILES = (DATABASE, "equity.csv", "orders.csv", "trades.csv", REPORT)
 
@@ -40,10 +40,11 @@ def write_output(results: Results, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".partial-") as name:
         draft = Path(name)
-        write_report(results, draft / REPORT)
+        report = read_report(results)
         tables = {"equity": results.equity, "orders": results.orders, "trades": results.trades}
         with ThreadPoolExecutor(1) as pool:  # all is read, and SQLite copies without the GIL
             copy = pool.submit(results.store.db.copy_to, draft / DATABASE)
+            write_page(report(), draft / REPORT)
             for stem, table in tables.items():
                 write_csv(table, draft / f"{stem}.csv")
             copy.result()

@@ -4,7 +4,6 @@ An entry or an exit is a row of `decisions`, written with the trade that it chan
 morning is packed into `mornings`, so the database grows by a few bytes for each idle pair.
 """
 
-import json
 import math
 import zlib
 from collections import Counter
@@ -158,11 +157,6 @@ class Plans:
         """Of the pair, in either order."""
         condition = "WHERE (y, x) IN (VALUES (?, ?), (?, ?)) AND choice IN ('enter', 'exit')"
         return [one for _, one in self._decisions.select(f"{condition} ORDER BY id", y, x, x, y)]
-
-    def entries_and_exits_of(self, trade_ids: Sequence[int]) -> list[Decision]:
-        pairs = "SELECT y, x FROM trades WHERE id IN (SELECT value FROM json_each(?1))"
-        condition = f"WHERE (y, x) IN ({pairs}) AND choice IN ('enter', 'exit') ORDER BY id"
-        return [one for _, one in self._decisions.select(condition, json.dumps(trade_ids))]
 
     def reason_counts(
         self, choice: Choice, first: date = date.min, last: date = date.max

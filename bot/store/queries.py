@@ -13,10 +13,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.money import DOLLAR, Money, dollars
+from bot.core.money import DOLLAR, Money
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import Event, Job, Run
+from bot.core.sections import TradeParameters
 from bot.store.packing import CODE, NUMBER, decode
 from bot.store.store import Store, in_memory, refuse_unstarted, visit
 
@@ -88,20 +89,10 @@ def latest_clusters(store: Store) -> dict[str, int]:
     return {s: label for s, label in zip(found.symbols, found.clusters, strict=True) if label >= 0}
 
 
-def fills_by_lot(
-    store: Store, trade_ids: Sequence[int]
-) -> dict[tuple[int, str], list[tuple[int, float]]]:
-    """By trade and symbol: the shares bought and those sold, at their mean prices, as they came."""
-    rows = store.db.execute(
-        "SELECT trade_id, symbol, sum(shares), sum(cash) FROM fills"
-        " WHERE trade_id IN (SELECT value FROM json_each(?)) AND shares AND cash"
-        " GROUP BY trade_id, symbol, shares > 0 ORDER BY min(rowid)",
-        json.dumps(trade_ids),
-    )
-    found: dict[tuple[int, str], list[tuple[int, float]]] = {}
-    for trade_id, symbol, shares, cash in rows:
-        found.setdefault((trade_id, symbol), []).append((shares, dollars(-cash) / shares))
-    return found
+def trade_parameters(store: Store) -> dict[int, TradeParameters]:
+    store.db.flush("trades")
+    rows = store.db.execute("SELECT id, settings FROM trade_parameters")
+    return {key: TradeParameters.model_validate_json(settings) for key, settings in rows}
 
 
 def equity_and_pnl(store: Store) -> list[tuple[Money, Money]]:
@@ -200,10 +191,9 @@ def net_fills(store: Store, first: date, last: date) -> list[str]:
     return [line for (line,) in store.db.execute(sql, first, last)]
 
 
-def pnl_by_pair(store: Store) -> dict[tuple[str, str], Money]:
-    """Best first."""
-    rows = store.db.execute("SELECT y, x, sum(pnl) FROM trades GROUP BY y, x ORDER BY 3 DESC, y, x")
-    return {(y, x): pnl for y, x, pnl in rows}
+def traded_pairs(store: Store) -> dict[str, tuple[str, str]]:
+    """By name."""
+    return {f"{y}/{x}": (y, x) for y, x in store.db.execute("SELECT DISTINCT y, x FROM trades")}
 
 
 def trade_marks(store: Store, y: str, x: str) -> list[TradeMark]:

@@ -14,7 +14,7 @@ from bot.market.synthetic import synthetic_market
 from bot.service.demo import SYNTHETIC
 from bot.store.queries import snapshot, z_counts
 from bot.views.web import figures, report
-from bot.views.web.report import render_report
+from bot.views.web.report import read_report
 from tests.support.command import pairsbot
 from tests.support.contexts import prices_of, run_to, scripted_context
 
@@ -129,13 +129,13 @@ def test_synthetic_prices_and_a_loss_are_stated():
     context.store.journal.update(source=source | {"prices": SYNTHETIC})
     results = Results(context.store)
     assert results.summary["pnl"] < 0 and results.summary["best_pair"] is None
-    assert "the prices are synthetic" in render_report(results)
+    assert "the prices are synthetic" in read_report(results)()
 
 
 @pytest.mark.parametrize("closes", [0, 1, 2])
 def test_a_report_can_be_written_from_the_first_moment(closes):
     context = scripted_context([0, 0, 0])
-    page = render_report(Results((run_to(context, closes - 1) if closes else context).store))
+    page = read_report(Results((run_to(context, closes - 1) if closes else context).store))()
     assert "there is no Sharpe ratio yet" in page and "signal.entry" in page
 
 
@@ -143,7 +143,7 @@ def test_pairs_beyond_the_size_limit_are_left_out_unless_asked_for(results, monk
     monkeypatch.setattr(report, "ROOM", 1)
     monkeypatch.setattr(report, "LEAST_ROOM", 1)
     pairs = results.pnl_by("pair").index
-    page = render_report(results, [pairs[3].lower()])
+    page = read_report(results, [pairs[3].lower()])()
     assert page.count('"steps":') == 1 and f'"name":"{pairs[3]}","legs"' in page
     assert f"Not charted, for size: {len(pairs) - 1} pairs" in page
 

@@ -22,7 +22,7 @@ from bot.core.order import Intent, Status, Ticket
 from bot.core.session import moment
 from bot.portfolio.targets import net_orders
 from bot.store.store import DATABASE, own
-from bot.views.web.report import render_report
+from bot.views.web.report import read_report
 from tests.support.contexts import events, flat, pairs_context, prices_of, run_to, stretched
 from tests.support.invariants import check_lots
 
@@ -91,7 +91,7 @@ def test_it_can_be_looked_at(store):
     assert [trade.pair for trade in found.open_trades] == ["CCC/DDD", "GGG/HHH"]
     assert (found.live_orders, found.unsent_alerts) == (1, 3)
     assert explain(store, "AAA/BBB", WEDNESDAY).reason == "converged"
-    page = render_report(Results(store))
+    page = read_report(Results(store))()
     assert "AAA/BBB" in page and "CCC/DDD" in page
 
 

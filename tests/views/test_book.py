@@ -4,7 +4,6 @@ from datetime import time
 
 import pytest
 
-import bot
 from bot.analytics.book import glance
 from bot.analytics.status import status
 from bot.analytics.valuation import RecentPrices
@@ -13,7 +12,7 @@ from bot.core.words import number
 from bot.service.quotes import read_quotes, refresh_quotes
 from bot.store.queries import snapshot
 from bot.store.store import own
-from bot.views.web import live, sections, trades
+from bot.views.web import live, sections
 from tests.analytics.test_status import look_ahead
 from tests.support.contexts import (
     WARM_UP,
@@ -90,14 +89,6 @@ def test_on_the_eve_of_a_reset_selection_shows_the_coming_one():
     assert sections.selection(context.store)["day"] == coming
     assert f"the reset of {coming} is still to come" in live.selection_page(context.store)
     assert not sections.selection(context.store, context.store.plans.last_reset().day)["is_coming"]
-
-
-def test_a_stop_under_the_joint_portfolio_is_told_without_a_rule_or_a_second_pnl(prices):
-    store = bot.replay(prices, {"selection.formation_days": 390, "signal.max_days": 2}).store
-    stopped = [trade for trade in store.book.trades() if trade.exit_reason == "time_limit"]
-    told = trades.accounts(store, stopped)
-    endings = told["facts"][told["names"].index("Closed")]
-    assert endings and all(line.endswith("ran out of days (day 2 of 2)") for line in endings)
 
 
 def test_what_rounds_to_zero_has_no_minus_sign():

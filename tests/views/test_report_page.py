@@ -15,8 +15,10 @@ from playwright.sync_api import expect
 import bot
 from bot.analytics.explain import explain
 from bot.analytics.results import Results
+from bot.analytics.steps import describe
 from bot.market.writer import write_prices
 from bot.store.queries import snapshot
+from bot.views.tables import evidence
 from bot.views.web.report import write_report
 from tests.analytics.test_explain import step_of
 from tests.support.command import pairsbot
@@ -86,6 +88,25 @@ def test_a_click_on_a_row_shows_that_trade_at_an_address_of_its_own(report, trad
     assert "/".join(legs) == trade.pair
     for symbol, leg in legs.items():  # each date has its own close
         assert leg["y"] == pytest.approx(prices.close[symbol].loc[leg["x"]].to_numpy(), rel=1e-4)
+
+
+@pytest.mark.parametrize("replay", ["folder", "joint_folder"])
+def test_every_trade_is_told_in_the_words_of_explain(browser, replay, request):
+    folder = request.getfixturevalue(replay)
+    with watched(browser, folder.as_uri()) as page:
+        page.goto((folder / "report.html").as_uri())
+        told = page.evaluate("""read(document.querySelector("[data-widget=pairs] script")).then(
+          ({ accounts }) => accounts.trades.id.map((_, row) => factsOf(accounts, row)))""")
+    with snapshot(folder) as store:
+        trades = store.book.trades()
+        assert len(told) == len(trades) > 0
+        for trade, facts in zip(trades, told, strict=True):
+            for decision in store.plans.entries_and_exits(*trade.pair.key):
+                if decision.trade_id == trade.id:
+                    step = describe(decision, trade)
+                    line = facts["Opened" if decision.choice == "enter" else "Closed"]
+                    assert line.endswith(f": {step.why} ({evidence(step)})")
+            assert amount(facts["P&L"].split()[0]) == pytest.approx(trade.pnl / 1e6, abs=0.0051)
 
 
 def test_a_trade_is_shown_in_its_own_period(report, trades):

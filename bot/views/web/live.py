@@ -12,6 +12,7 @@ from bot.analytics.status import Unstarted, status
 from bot.analytics.valuation import RecentPrices, revalued
 from bot.core.errors import InputError
 from bot.core.health import Health
+from bot.core.money import dollars
 from bot.core.pair import parse_pair
 from bot.core.symbols import some
 from bot.core.words import counted
@@ -119,6 +120,8 @@ def trade_page(store: Store, typed: str, recent: RecentPrices | None = None) -> 
         raise InputError(f"there is no trade {typed!r}; Results lists them all")
     trade = store.book.trade(int(typed))
     prices = recent.prices if recent and recent.is_newer_than_the_book(store) else {}
-    accounts = trades.accounts(store, [trade if trade.exited else revalued(trade, prices)])
+    accounts = trades.accounts(store, [trade.id])
+    if not trade.exited:
+        accounts["trades"]["pnl"] = [dollars(revalued(trade, prices).pnl)]
     packed = pack_pairs(store, [trade.pair.key])
     return page("live_trade.html", store, trade=trade, accounts=accounts, packed=packed)

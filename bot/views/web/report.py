@@ -1,6 +1,7 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from bot.analytics.results import Results
@@ -14,7 +15,7 @@ from bot.views.web.pair_charts import pack_pairs
 
 REPORT = "report.html"
 # Of 10 MB, Plotly and the results leave this for trades and for pairs' charts, which give way.
-ROOM, BYTES_A_TRADE, LEAST_ROOM = 4_200_000, 115, 300_000
+ROOM, BYTES_A_TRADE, LEAST_ROOM = 3_200_000, 75, 300_000
 
 
 def page_path(out: Path, name: str) -> Path:
@@ -28,7 +29,7 @@ def page_path(out: Path, name: str) -> Path:
 
 def write_report(results: Results, path: Path, pairs: Sequence[str] = ()) -> None:
     """`pairs` are charted first, traded or not."""
-    write_page(render_report(results, pairs), path)
+    write_page(read_report(results, pairs)(), path)
 
 
 def write_page(page: str, path: Path) -> None:
@@ -39,22 +40,24 @@ def write_page(page: str, path: Path) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
+def read_report(results: Results, pairs: Sequence[str] = ()) -> Callable[[], str]:
+    """A function that renders the page, and has no more need of the database."""
     store = results.store
     if store.journal.is_new():
-        return render_page("report.html", has_charts=False)
+        return partial(render_page, "report.html", has_charts=False)
     asked = [parse_pair(pair) for pair in pairs]
-    reset, pnl = store.plans.reset_on(results.last), queries.pnl_by_pair(store)
-    pnl = {key: gain for key, gain in pnl.items() if "/".join(key) in results.by_pair.index}
-    largest = sorted(pnl, key=lambda key: -abs(pnl[key]))
-    wanted = [*asked, *list(pnl)[:1], *largest, *(reset.ranks if reset else ())]
+    reset, pnl = store.plans.reset_on(results.last), results.by_pair["pnl"]
+    largest = pnl.sort_values(key=abs, ascending=False, kind="stable")
+    keys = queries.traded_pairs(store)
+    traded = [keys[name] for name in (*pnl.index[:1], *largest.index.tolist())]
+    wanted = [*asked, *traded, *(reset.ranks if reset else ())]
     packed = pack_pairs(store, wanted, max(ROOM - BYTES_A_TRADE * len(results.trades), LEAST_ROOM))
-    shown = set(results.trades["id"].tolist())
     charted = {pair.name for pair in packed}
     for y, x in asked:
         if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]):
             raise InputError(f"{y}/{x} was never watched; `pairsbot explain {y}/{x}` says why")
-    return render_page(
+    return partial(
+        render_page,
         "report.html",
         state=store.journal.state(),
         performance=sections.performance(results),
@@ -62,6 +65,6 @@ def render_report(results: Results, pairs: Sequence[str] = ()) -> str:
         selection=sections.selection(store, reset.day if reset else None),
         provenance=sections.provenance(store, (results.whole or results).figures.orders_hash),
         packed=packed,
-        accounts=trades.accounts(store, [t for t in store.book.trades() if t.id in shown]),
+        accounts=trades.accounts(store, results.trades["id"].tolist()),
         left_out=len(set(results.by_pair.index.tolist()) - charted),
     )

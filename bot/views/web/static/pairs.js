@@ -5,7 +5,6 @@ const MISSING = 0xffff;
 const DOLLAR = 1e6;
 const LONGEST_CLOSURE = 10; // days; after a longer gap the pair was not being watched
 
-const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", signDisplay: "exceptZero" });
 const isoDate = (day) => new Date(day * 864e5).toISOString().slice(0, 10);
 
 // The pair's readings, cut into the stretches in which it was watched or held.
@@ -75,7 +74,7 @@ function pairFigures(pair, stretch, chosenTrade) {
   const entries = (side, symbol, [long, short]) =>
     marks(`Long ${long}`, symbol, "--ink", trades.filter((t) => t.side === side), (t) => t.entered, (t) => `entered on ${t.entered}: long ${long}, short ${short}`);
   const exits = (name, color, keep) =>
-    marks(name, "circle", color, trades.filter((t) => t.exited && keep(t.pnl)), (t) => t.exited, (t) => `left on ${t.exited}: ${t.reason}, ${money.format(t.pnl)}`);
+    marks(name, "circle", color, trades.filter((t) => t.exited && keep(t.pnl)), (t) => t.exited, (t) => `left on ${t.exited}: ${t.reason}, ${signedUsd(t.pnl)}`);
   const moves = [
     entries(1, "triangle-up", pair.legs),
     entries(-1, "triangle-down", pair.legs.toReversed()),
@@ -123,16 +122,6 @@ function pairFigures(pair, stretch, chosenTrade) {
     return line(name, (r) => r[name], "--accent", 1.2, { yaxis: `y${number}` });
   });
   return { spread, prices, model: { data: parameters, layout: { ...model, margin: { l: 64 } } } };
-}
-
-function showTrade(card, accounts, id) {
-  const row = accounts?.id.indexOf(id) ?? -1;
-  card.hidden = row < 0;
-  if (row < 0) return undefined;
-  const facts = accounts.names.map((name, n) => make("div", {}, make("dt", {}, name), make("dd", {}, ...prose(accounts.facts[n][row]))));
-  const title = make("h3", {}, `${accounts.pair[row]}, trade ${id}`);
-  morph(card, make("section", { className: card.className }, title, make("dl", { className: "facts account" }, ...facts)));
-  return accounts.pair[row];
 }
 
 // On the dashboard a page is about one pair or trade. In a report, the address says which.
