@@ -1,6 +1,5 @@
 """Commands that ask a broker or a vendor, and trade nothing."""
 
-from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,6 +13,7 @@ from bot.core.errors import InputError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from bot.core.config import Source
     from bot.core.settings import Settings
 
 DEFAULT_SPAN = timedelta(days=3 * 365)
@@ -28,16 +28,16 @@ def doctor(
         bool, typer.Option("--test-alerts", help="Send a message to each alert address.")
     ] = False,
     *,
-    read_settings: Callable[[], "Settings"],
+    source: "Source",
     state: Path,
     as_json: bool,
 ) -> None:
     """Check the keys, account, feeds, symbols, clock, disk, dashboard and alerts."""
     from bot.service.doctor import examine
 
-    findings = examine(read_settings, state, test_alerts)
+    findings = examine(source.read, state, test_alerts)
     is_well = all(finding.status != "problem" for finding in findings)
-    answer({"ok": is_well, "checks": [f._asdict() for f in findings]}, as_json, _findings_view)
+    answer({"ok": is_well, "checks": findings}, as_json, _findings_view)
     raise typer.Exit(0 if is_well else 2)
 
 
@@ -110,8 +110,8 @@ def _findings_view(result: dict[str, Any]) -> "RenderableType":
 
     table = Table.grid(padding=(0, 2))
     for check in result["checks"]:
-        status = Text(check["status"], COLOURS[check["status"]])
-        table.add_row(status, check["check"], Text(one_line(check["message"])))
+        status = Text(check.status, COLOURS[check.status])
+        table.add_row(status, check.check, Text(one_line(check.message)))
     advice = "Ready for `pairsbot run`." if result["ok"] else "Fix those, then check again."
     table.add_row("", "", advice)
     return table

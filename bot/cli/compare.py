@@ -1,12 +1,19 @@
-"""`compare`: strategies side by side, perhaps with the daemon's own results."""
+"""Commands that set results side by side: strategies, or the daemon and its replay."""
 
+from collections.abc import Callable
+from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli import options
 from bot.cli.options import answer, progress_bar
+from bot.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bot.market.prices import Prices
+    from bot.store.store import Store
 
 
 def compare(
@@ -42,8 +49,6 @@ def compare(
     """
     from bot.analytics.comparison import Comparison
     from bot.analytics.period import period
-    from bot.cli.drift import prices_for
-    from bot.core.errors import InputError
     from bot.research import compare as comparing
     from bot.store.queries import copy_of
     from bot.views.terminal.research import comparison_view
@@ -61,15 +66,9 @@ def compare(
     with progress_bar("Replaying") as progress:
         if state is not None:
             comparing.refuse_own_scenario(membership, benchmark)
-            feeds = [one for one in assignments or () if one.strip().lower().startswith("alpaca.")]
-            store, own = copy_of(state), options.own_settings(config, assignments=feeds)
-            runs = comparing.replay_beside(
-                store,
-                lambda *needed: prices_for(store, state, own, prices, columns, needed),
-                chosen,
-                *period(start, end),
-                progress,
-            )
+            store = copy_of(state)
+            fetch = _prices_of(store, state, prices, columns, config, assignments)
+            runs = comparing.replay_beside(store, fetch, chosen, *period(start, end), progress)
         else:
             scenario = start, end, membership, benchmark, columns
             runs = comparing.replay_each(prices or [], chosen, *scenario, progress)
@@ -77,3 +76,56 @@ def compare(
     if path:
         write_page(comparison_page(found), path)
     answer(found.figures, as_json, comparison_view)
+
+
+def drift(
+    prices: Annotated[
+        list[Path] | None, typer.Argument(help="Price files; by default the daemon's own source.")
+    ] = None,
+    columns: options.Columns = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    *,
+    state: Path,
+    as_json: bool,
+) -> None:
+    """Set the daemon's results against a replay of the same days. --set changes the replay."""
+    from bot.research.drift import drift, prices_needed
+    from bot.store.store import visit
+    from bot.views.terminal.research import drift_view
+
+    changes = options.overrides(None, assignments)
+    with visit(state) as store, progress_bar("Replaying"):
+        fetch = _prices_of(store, state, prices, columns, config, assignments)
+        answer(drift(store, fetch(*prices_needed(store, changes)), changes), as_json, drift_view)
+
+
+def _prices_of(
+    store: "Store",
+    state: Path,
+    files: list[Path] | None,
+    columns: str | None,
+    config: Path | None,
+    assignments: list[str] | None,
+) -> Callable[[set[str], date, date], "Prices"]:
+    """Fetches those of the files, or else of the daemon's own source."""
+    from bot.market.readers import load_prices
+    from bot.service.demo import Recipe, recipe_for
+
+    feeds = [one for one in assignments or () if one.strip().lower().startswith("alpaca.")]
+    settings = options.own_settings(config, assignments=feeds)
+
+    def fetch(symbols: set[str], first: date, last: date) -> "Prices":
+        mode = store.journal.state().mode
+        if files:
+            return load_prices(files, columns=columns)
+        if mode == "replay":
+            raise InputError(f"{state} is a replay's output: name the price files to compare with")
+        if mode == "demo":
+            return recipe_for(state, Recipe()).source()
+
+        from bot.brokers.alpaca.context import connect
+
+        return connect(settings, state).market.prices(symbols, first, last)
+
+    return fetch

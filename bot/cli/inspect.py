@@ -95,7 +95,26 @@ def report(
         results = Results(store, *period(start, end))
         write_report(results, path, pair or ())
         summary = {} if store.journal.is_new() else results.summary
-    if as_json:
-        answer({"path": str(path), **summary}, as_json, str)
-    else:
-        say(f"wrote {path}", as_json)
+    say(f"wrote {path}", as_json, {"path": str(path), **summary})
+
+
+def export(
+    out: Annotated[Path, typer.Option(help="A folder for three CSV files, or an .xlsx file.")],
+    start: From = None,
+    end: Until = None,
+    *,
+    state: Path,
+    as_json: bool,
+) -> None:
+    """Write equity, orders and trades, of the paper account or of a replay."""
+    from bot.analytics.period import period
+    from bot.analytics.results import Results
+    from bot.research.export import export
+    from bot.store.queries import snapshot
+    from bot.store.store import refuse_unstarted
+
+    with snapshot(state) as store:
+        refuse_unstarted(store, state)
+        results = Results(store, *period(start, end))
+        paths, summary = list(map(str, export(results, out))), results.summary
+    say(f"wrote {', '.join(paths)}", as_json, {"paths": paths, **summary})

@@ -7,7 +7,7 @@ import sys
 import typer
 from dotenv import load_dotenv
 
-from bot.cli import alpaca, compare, drift, export, history, inspect, operate, service, sweep
+from bot.cli import alpaca, compare, history, inspect, operate, service, sweep
 from bot.cli.options import one_line, with_shared_options
 from bot.core.errors import InputError, PairsbotError
 
@@ -31,8 +31,8 @@ for command in (
     inspect.plan,
     inspect.explain,
     inspect.report,
-    export.export,
-    drift.drift,
+    inspect.export,
+    compare.drift,
     history.replay,
     history.scan,
     history.study,

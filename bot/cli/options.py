@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bot.core.errors import InputError
 from bot.core.record import plain
 
 if TYPE_CHECKING:
@@ -80,20 +79,6 @@ def own_settings(
     return _source(config, preset, symbols, assignments).read()
 
 
-def _settings_later(
-    config: Config = None, preset: Preset = None, symbols: Symbols = None, assignments: Set = None
-) -> Callable[[], "Settings"]:
-    def read() -> "Settings":
-        if config is None and DEFAULT_CONFIG.is_dir():
-            raise InputError(
-                f"{DEFAULT_CONFIG} is a folder, as Docker makes for a file that is not there: "
-                "remove it, and run `pairsbot init`"
-            )
-        return own_settings(config, preset, symbols, assignments)
-
-    return read
-
-
 def _config(config: Config = None, assignments: Set = None) -> "Settings":
     return own_settings(config, assignments=assignments)
 
@@ -109,8 +94,7 @@ def _as_json(as_json: Json = False) -> bool:
 # Each value is made by a function whose own parameters are the options.
 SHARED: dict[str, Callable[..., object]] = {
     "settings": own_settings,
-    "read_settings": _settings_later,  # for a command that reports a mistake in them itself
-    "source": _source,  # for a command that reads them again later
+    "source": _source,  # for a command that reads them itself
     "config": _config,  # the settings, for a command that chooses no pairs
     "state": _state,
     "as_json": _as_json,
@@ -139,15 +123,20 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 def answer(value: Any, as_json: bool, view: "Callable[[Any], RenderableType]") -> None:
     """Print a command's result on stdout. Everything else goes to stderr."""
     if as_json:
-        print(json.dumps(plain(value), default=str, allow_nan=False))
+        print(_json(value))
     else:
         from rich.console import Console
 
         Console(width=None if sys.stdout.isatty() else 160, highlight=False).print(view(value))
 
 
-def say(message: str, as_json: bool) -> None:
-    print(json.dumps({"message": message}) if as_json else one_line(message))
+def say(message: str, as_json: bool, value: Any = None) -> None:
+    """Answer in one line. As JSON that is `value`, or else the message."""
+    print(_json(value or {"message": message}) if as_json else one_line(message))
+
+
+def _json(value: Any) -> str:
+    return json.dumps(plain(value), default=str, allow_nan=False)
 
 
 def one_line(message: object) -> str:

@@ -3,11 +3,11 @@
 import json
 from operator import attrgetter
 
-from bot.core.methods import INDEPENDENT_ONLY, JOINT_ONLY
-from bot.core.sections import ROLLING_RULES, RULE_NAMES, SELECTOR_NAMES, Sections
+from bot.core.methods import INDEPENDENT_ONLY, JOINT_ONLY, Defaulted
+from bot.core.sections import ROLLING_RULES, RULE_NAMES, SELECTOR_NAMES
 
 
-def objection(settings: Sections) -> str | None:
+def objection(settings: Defaulted) -> str | None:
     for name, choice in unused(settings):
         value = attrgetter(choice)(settings)
         shown = json.dumps("off" if value is None else value, default=str)
@@ -15,7 +15,7 @@ def objection(settings: Sections) -> str | None:
     return next((message for is_present, message in _contradictions(settings) if is_present), None)
 
 
-def unused(settings: Sections) -> list[tuple[str, str]]:
+def unused(settings: Defaulted) -> list[tuple[str, str]]:
     """Each setting that is off its default but has no effect, with the choice that causes that."""
     method, selection, signal = settings.clustering.method, settings.selection, settings.signal
     rule, has_pca = signal.rule, method not in ("sectors", "none")
@@ -54,7 +54,7 @@ def unused(settings: Sections) -> list[tuple[str, str]]:
     return [pair for pair in found if attrgetter(pair[0])(settings) != settings.default(pair[0])]
 
 
-def _contradictions(settings: Sections) -> list[tuple[bool, str]]:
+def _contradictions(settings: Defaulted) -> list[tuple[bool, str]]:
     """Combinations that cannot work, and whether each is present."""
     clustering, selection, spread = settings.clustering, settings.selection, settings.spread
     signal, sizing, risk = settings.signal, settings.sizing, settings.risk

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from bot.core.coherence import unused
 from bot.core.errors import InputError
+from bot.core.methods import Defaulted
 from bot.core.plugin_settings import PLUGIN_KEYS
-from bot.core.sections import Sections
 from bot.core.settings import Settings
 
 ENVIRONMENT_PREFIX = "PAIRSBOT_"
@@ -27,7 +27,7 @@ CONFIG_FOLDER = (
 )
 EXAMPLE = CONFIG_FOLDER / "example.toml"
 
-Checked = TypeVar("Checked", bound=Sections)
+Checked = TypeVar("Checked", bound=Defaulted)
 
 
 def load_settings(
@@ -62,6 +62,11 @@ class Source(NamedTuple):
         return self.config or self.default
 
     def read(self) -> Settings:
+        if self.config is None and self.default.is_dir():
+            raise InputError(
+                f"{self.default} is a folder, as Docker makes for a file that is not there: "
+                "remove it, and run `pairsbot init`"
+            )
         path = self.path if self.config or self.default.is_file() else None
         return load_settings(path, self.preset, self.overrides)
 
@@ -115,7 +120,7 @@ def ignored(settings: Settings, overrides: Mapping[str, Any]) -> set[str]:
     """Those of the overrides that others among them leave without effect."""
     given = _dotted(overrides)
     values = _merged(_dotted(settings.model_dump(exclude_unset=True)), given)
-    idle = {name for name, choice in unused(_validate(Sections, values)) if choice in given}
+    idle = {name for name, choice in unused(_validate(Defaulted, values)) if choice in given}
     return {name for name in overrides if ".".join(name.split(".")[:2]) in idle}
 
 
@@ -199,7 +204,7 @@ def _layered(*layers: Mapping[str, Any]) -> Settings:
     """Later layers win. A choice also lifts the earlier layers' settings that it has no use for."""
     values = _merged(*layers)
     level = {name: number for number, layer in enumerate(layers) for name in layer}
-    for name, choice in unused(_validate(Sections, values)):
+    for name, choice in unused(_validate(Defaulted, values)):
         if level.get(name, 0) < level.get(choice, 0):
             values.pop(name, None)
     return _validate(Settings, values)

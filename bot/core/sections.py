@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -14,10 +14,8 @@ from pydantic import (
     SecretStr,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 
-from bot.core.methods import INDEPENDENT_DEFAULTS, SUGGESTS_INDEPENDENT
 from bot.core.money import Money, money
 from bot.core.pair import parse_pair
 from bot.core.plugin_settings import NO_PARAMS, Params, plugin_name
@@ -365,35 +363,6 @@ class Sections(Section):
     alerts: AlertSettings = AlertSettings()
     dashboard: DashboardSettings = DashboardSettings()
     backups: BackupSettings = BackupSettings()
-
-    @model_validator(mode="after")
-    def _take_the_method_s_defaults(self) -> Self:
-        if not self.is_given("portfolio.method"):
-            suggested = any(map(self.is_given, SUGGESTS_INDEPENDENT))
-            self._default_to("portfolio.method", "independent" if suggested else "joint")
-        for name in INDEPENDENT_DEFAULTS:
-            if not self.is_given(name):
-                self._default_to(name, self.default(name))
-        return self
-
-    def is_given(self, name: str) -> bool:
-        section, key = name.split(".")
-        return key in getattr(self, section).model_fields_set
-
-    def default(self, name: str) -> Any:
-        """Under this portfolio method."""
-        section, key = name.split(".")
-        if self.portfolio.method == "independent" and name in INDEPENDENT_DEFAULTS:
-            return INDEPENDENT_DEFAULTS[name]
-        return type(getattr(self, section)).model_fields[key].default
-
-    def _default_to(self, name: str, value: object) -> None:
-        """It still counts as not given, so that it follows a later change of method."""
-        section, key = name.split(".")
-        old = getattr(self, section)
-        if getattr(old, key) != value:
-            values = dict(old) | {key: value}
-            vars(self)[section] = old.model_construct(set(old.model_fields_set), **values)
 
     def own_symbols(self) -> list[str]:
         """The symbols of the user's own pairs, or else those that the user listed."""

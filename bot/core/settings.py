@@ -6,10 +6,11 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from bot.core.coherence import objection
-from bot.core.sections import Sections, TradeParameters
+from bot.core.methods import Defaulted
+from bot.core.sections import TradeParameters
 
 
-class Settings(Sections):
+class Settings(Defaulted):
     @model_validator(mode="after")
     def _refuse_nonsense(self) -> Self:
         if message := objection(self):

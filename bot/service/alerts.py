@@ -8,7 +8,7 @@ import logging
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from bot.core.session import NEW_YORK
 from bot.core.settings import Settings
 from bot.core.symbols import some
 from bot.core.words import counted
+from bot.service.daemon import Companion
 from bot.service.health import read_health
 from bot.store.store import Store, visit
 
@@ -38,8 +39,6 @@ OF_TRADES = {
     "stop": "{:,} stopped out",
     "abandoned": "{:,} abandoned",
 }
-
-Companion = tuple[Callable[[], object], float]
 
 logging.getLogger("apprise").disabled = True  # its messages quote addresses
 

@@ -40,6 +40,8 @@ STOP_SECONDS = 60  # for the running job; cutting it short is safe too
 RETRY = timedelta(seconds=30)
 PAIRS_INTRODUCED = 10
 
+Companion = tuple[Callable[[], object], float]  # a job, and the seconds between its runs
+
 
 @dataclass
 class Daemon:
@@ -48,7 +50,7 @@ class Daemon:
     mode: Mode
     source: dict[str, str]
     tick_seconds: float = 1.0
-    companions: Sequence[tuple[Callable[[], object], float]] = ()  # (job, seconds between runs)
+    companions: Sequence[Companion] = ()
     after_each: Callable[[Due], object] | None = None
     config: ConfigWatch | None = None
     stopping: threading.Event = field(default_factory=threading.Event)

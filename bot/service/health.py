@@ -11,8 +11,6 @@ from bot.core.health import Health
 HEARTBEAT = "heartbeat.json"
 BEAT_SECONDS = 2
 SILENT_AFTER_SECONDS = 60
-
-
 NOT_RUNNING = Health(False, "the daemon is not running")
 
 

@@ -120,12 +120,9 @@ def _send_exits(context: Context) -> str:
     session = current_session(context.broker, context.clock.now())
     if session and session.open <= context.clock.now() < session.close:
         follow_actions(context, session.day)
+        repairs = Repairs(context.reconciler, context.settings.parameters)
         for _ in range(FLATTEN_TURNS):
             while context.trader(session).converge() <= context.clock.now():
-                take_requests(
-                    context.store,
-                    context.notifier,
-                    Repairs(context.reconciler, context.settings.parameters),
-                )
+                take_requests(context.store, context.notifier, repairs)
     left = sum(not trade.is_held for trade in context.store.book.active().values())
     return f"{left} still to close, which needs `pairsbot run`" if left else "done"

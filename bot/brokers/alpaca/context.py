@@ -30,10 +30,8 @@ def connect(settings: Settings, state_folder: Path, clock: Clock | None = None) 
     keys = read_keys()
     clock = clock or AlpacaClock(settings.alpaca, keys)
     trading = trading_host(settings.alpaca, keys, clock)
-    data, calendar = (
-        data_host(settings.alpaca, keys, clock),
-        Calendar(trading, clock, state_folder / FOLDER),
-    )
+    data = data_host(settings.alpaca, keys, clock)
+    calendar = Calendar(trading, clock, state_folder / FOLDER)
     market = AlpacaMarket(settings, trading, data, calendar, clock, state_folder)
     return Alpaca(clock, market, AlpacaBroker(trading, calendar, clock))
 
@@ -53,12 +51,13 @@ def alpaca_context(
 def source(settings: Settings) -> dict[str, str]:
     """Where prices, universe and benchmark come from, in words."""
     feed, own = settings.alpaca.history_feed.upper(), settings.own_symbols()
+    universe = f"the {settings.universe.size} most traded common stocks that Alpaca can short"
+    if own:
+        universe = f"your own {len(own)} symbols"
+    elif settings.selection.pairs_file:
+        universe = f"the pairs in {settings.selection.pairs_file}"
     return {
         "prices": f"Alpaca's daily {feed} bars, adjusted for splits and dividends",
-        "universe": f"your own {len(own)} symbols"
-        if own
-        else f"the pairs in {settings.selection.pairs_file}"
-        if settings.selection.pairs_file
-        else f"the {settings.universe.size} most traded common stocks that Alpaca can short",
+        "universe": universe,
         "benchmark": settings.alpaca.benchmark,
     }
