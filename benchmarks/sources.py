@@ -64,7 +64,7 @@ VARIANTS = [
     Variant("DBSCAN, eps from the data", None, DBSCAN),
     Variant("OPTICS, Hurst < 0.5", 0.91, {"selection.max_hurst": 0.5}),
     Variant("Tuned", None, {}, "galita-zhang-tuned"),
-    Variant("Tuned, later years", 0.51, {}, "galita-zhang-tuned", "2016-01-01", None),
+    Variant("Tuned, 2016-17", 0.51, {}, "galita-zhang-tuned", "2016-01-01", None),
 ]
 
 
@@ -149,14 +149,13 @@ def _galita_zhang_table(runs: list[Run]) -> str:
             variant.name,
             " ".join(f"`{name}={value}`" for name, value in variant.overrides.items())
             or f"preset `{variant.preset}`",
-            f"{run.net.index[0].year}-{run.net.index[-1]:%y}",
             f"{run.trades:,}",
             "" if variant.published is None else f"{variant.published:.2f}",
             *map(_sharpe, (run.gross, run.net)),
         )
         for variant, run in zip(VARIANTS, runs, strict=True)
     ]
-    header = "Variant | Settings | Years | Trades | Theirs | Ours, no costs | Ours, with costs"
+    header = "Variant | Settings | Trades | Theirs | Ours, no costs | Ours, with costs"
     return _table(header, rows)
 
 
@@ -171,7 +170,7 @@ def _elliott_table(runs: dict[tuple[str, str], Run], blog_figure: int) -> str:
         for key, run in runs.items()
     ]
     header = (
-        "Rule | Direction | $1 by the blog's method | $1, no costs | $1, with costs"
+        "Rule | Direction | $1, blog | $1, no costs | $1, with costs"
         " | Sharpe, no costs | Sharpe, with costs"
     )
     return _table(header, rows)

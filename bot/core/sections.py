@@ -67,27 +67,27 @@ class Section(BaseModel):
 
 
 class AccountSettings(Section):
-    """The bot's name, and the money that it works with."""
+    """The bot's name and money."""
 
     name: str = Field("pairsbot", max_length=60, pattern=r"^[^\x00-\x1f\x7f]+$")
-    """What alerts and page titles call this bot."""
+    """For alerts and page titles."""
     cash: float = Field(100_000, ge=2000, le=1e9)
-    """Starting cash of the simulated account, in dollars."""
+    """The simulated account's starting dollars."""
     capital: float | None = Field(None, gt=0, le=1e9)
-    """Trade as if the account had started with only this much. Off: all of its equity."""
+    """Trade as if the account started with this much. Off: all of its equity."""
 
 
 class UniverseSettings(Section):
     """Which stocks a reset looks at."""
 
     symbols: Annotated[tuple[Symbol, ...], Listed] = ()
-    """Only these. Empty: all in the price file, or all shortable common stocks at the broker."""
+    """Only these. Empty: the whole price file, or Alpaca's shortable common stocks."""
     exclude: Annotated[tuple[Symbol, ...], Listed] = ()
-    """Never open a trade in these."""
+    """Never open these."""
     size: int = Field(500, ge=2, le=MAX_UNIVERSE)
-    """Keep this many, the most traded by median dollar volume over the formation window."""
+    """Keep this many, by the formation window's median dollar volume."""
     min_coverage: float = Field(0.98, gt=0, le=1)
-    """The share of the formation window's days on which a stock must have a real bar."""
+    """A stock needs real bars on this share of that window."""
 
 
 class ClusteringSettings(Section):
@@ -96,19 +96,19 @@ class ClusteringSettings(Section):
     method: Literal["ward", "optics", "dbscan", "kmeans", "sectors", "none"] = "ward"
     """How to group."""
     min_universe: int = Field(100, ge=0)
-    """A smaller universe is left as one group, except by sectors: it would yield too few pairs."""
+    """A smaller universe stays one group, except by sectors."""
     components: float = Field(20, gt=0)
-    """Principal components to keep: a count, or below 1 the share of variance."""
+    """Principal components: a count, or below 1 the share of variance."""
     standardise: bool = True
-    """Scale each stock's returns to unit variance before PCA."""
+    """Scale returns to unit variance before PCA."""
     min_samples: int = Field(3, ge=2)
-    """OPTICS and DBSCAN: the stocks that it takes to start a cluster."""
+    """OPTICS and DBSCAN: the stocks that start a cluster."""
     eps: float | None = Field(None, gt=0)
     """DBSCAN: the neighbourhood's radius. Off: chosen from the data."""
     k: int | None = Field(None, ge=1)
     """The number of clusters. Off: for Ward, one for 30 stocks; for k-means, the elbow."""
     sectors: Path | None = None
-    """The file of symbols and sectors that method = "sectors" reads."""
+    """For "sectors": a file of symbols and sectors."""
 
 
 class SelectionSettings(Section):
@@ -117,45 +117,45 @@ class SelectionSettings(Section):
     reset_days: int = Field(21, ge=1, le=MAX_DAYS)
     """Sessions between resets."""
     formation_days: int = Field(252, ge=20, le=MAX_DAYS)
-    """Sessions of history that a reset, and a retest, looks at."""
+    """Sessions that a reset or retest looks at."""
     test: Literal["cointegration", "elliott"] = "cointegration"
-    """What a pair must pass: Engle-Granger, or 0 < B < 1 in the spread model."""
+    """Engle-Granger, or 0 < B < 1 in the spread model."""
     pairs: Annotated[tuple[PairName, ...], Listed] = ()
-    """Your own pairs, such as ["KO/PEP"]. They take the place of clusters and of the test."""
+    """Your own pairs, such as ["KO/PEP"], in place of clusters and the test."""
     pairs_file: Path | None = None
     """The same from a file, which may date them."""
     selector: Annotated[str, plugin_name(*SELECTOR_NAMES)] | None = None
     """In place of `test` and `rank`: distance, johansen, or yours: "file.py:Class"."""
     params: Params = NO_PARAMS
-    """The selector's own parameters."""
+    """The selector's parameters."""
     log_prices: bool = True
-    """Run Engle-Granger on log prices, not on prices."""
+    """Run Engle-Granger on log prices."""
     max_pvalue: float = Field(0.10, gt=0, le=1)
-    """Engle-Granger's p-value must be below this."""
+    """The ceiling on Engle-Granger's p-value."""
     false_discovery: float | None = Field(None, gt=0, lt=1)
-    """Hold the false-discovery rate among tested pairs to this (Benjamini-Hochberg)."""
+    """The ceiling on the false-discovery rate (Benjamini-Hochberg)."""
     quiet_state: bool = False
     """The Elliott test also needs C < D."""
     max_hurst: float | None = Field(None, gt=0, le=1)
-    """The spread's Hurst exponent must be below this."""
+    """The ceiling on the spread's Hurst exponent."""
     min_half_life: float | None = Field(None, gt=0)
-    """The spread's half-life must be at least this many sessions."""
+    """The shortest half-life, in sessions."""
     max_half_life: float | None = Field(None, gt=0)
-    """The spread's half-life must be at most this many sessions."""
+    """The longest half-life, in sessions."""
     min_crossings: int | None = Field(None, ge=1)
-    """The spread must cross its mean this often in the formation window."""
+    """The fewest crossings of the mean in the formation window."""
     max_passage_days: float | None = Field(None, gt=0)
-    """The expected sessions from two deviations out back to the mean must be at most this."""
+    """The most sessions expected from two deviations back to the mean."""
     rank: Literal["correlation", "pvalue", "random"] = "pvalue"
-    """Which passing pairs come first: highest return correlation, lowest p-value, or by lot."""
+    """Which passing pairs come first. Correlation is of returns."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the random ranking and k-means."""
     max_pairs: int = Field(1000, ge=1, le=100_000)
-    """The most pairs watched, and the most trades held."""
+    """The most pairs watched, and trades held."""
     max_per_symbol: int | None = Field(None, ge=1)
     """The most watched pairs that share a symbol."""
     close_at_reset: Literal["none", "dropped", "all"] = "none"
-    """Which trades a reset closes: none, those whose pair is not chosen again, or all."""
+    """Which trades a reset closes; dropped pairs are those not chosen again."""
 
     @property
     def is_listed(self) -> bool:
@@ -164,12 +164,12 @@ class SelectionSettings(Section):
 
 
 class SpreadSettings(Section):
-    """The spread, and the model fitted to it each morning."""
+    """The spread, and its daily fit."""
 
     kind: Literal["log_ratio", "difference", "cumulative_return", "hedged"] = "log_ratio"
     """log(y/x); y - x; the gap between cumulative returns; or log y - hedge ratio x log x."""
     fit_days: int = Field(30, ge=10, le=MAX_DAYS)
-    """Closes that the model is fitted on."""
+    """Closes in each fit."""
     iterations: int = Field(150, ge=1, le=10_000)
     """EM iterations."""
 
@@ -180,21 +180,21 @@ class SignalSettings(Section):
     rule: Annotated[str, plugin_name(*RULE_NAMES)] = "band"
     """band, zscore, innovation, forecast, passage, kalman, bertram, zeng_lee, distance or yours."""
     params: Params = NO_PARAMS
-    """The rule's own parameters."""
+    """The rule's parameters."""
     entry: float = Field(2.0, ge=0)
     """Higher means fewer entries. It scales the joint hurdle; a rule enters beyond this abs(z)."""
     exit: float | None = None
     """Leave within this many deviations of the mean; negative: past it. Off: half of `entry`."""
     window: int = Field(90, ge=5, le=MAX_DAYS)
-    """The closes in zscore's mean and deviation, and in kalman's filter."""
+    """The closes that zscore and kalman read."""
     direction: Literal["revert", "follow"] = "revert"
-    """Sell a spread that is above its estimate, or buy it, which is momentum."""
+    """Sell a spread above its estimate, or buy it."""
     require_reversion: bool = True
-    """Enter only when the morning's fit has 0 < B < 1."""
+    """Enter only if the fit has 0 < B < 1."""
     min_gain: float | None = Field(2.0, gt=0)
-    """Enter only when the way back to the mean is worth this many times the round trip's cost."""
+    """Enter only if reverting pays this many round trips' costs."""
     news_volume: float | None = Field(2.0, gt=1)
-    """A day of this many times the usual volume is news, and its move is not expected back."""
+    """This multiple of usual volume is news, whose move is not expected back."""
     max_days: int | None = Field(120, ge=1, le=MAX_DAYS)
     """Leave after this many sessions."""
 
@@ -203,16 +203,16 @@ class StopSettings(Section):
     """Stop-losses, checked each morning on the last close."""
 
     retest_z: float | None = Field(6.0, gt=0)
-    """Beyond this abs(z), test cointegration again and close if the pair fails."""
+    """Beyond this abs(z), close unless the pair is still cointegrated."""
     max_loss: float | None = Field(0.25, gt=0)
-    """Close when the loss reaches this share of one leg's entry value."""
+    """Close on losing this share of one leg's entry value."""
 
 
 class PortfolioSettings(Section):
     """How signals become a book."""
 
     method: Literal["joint", "independent"] = "joint"
-    """Judge each pair by what it adds to the whole book, or alone, by signal.rule."""
+    """Judge a pair by what it adds to the book, or alone by signal.rule."""
     risk: float = Field(0.03, ge=0.001, le=0.5)
     """The yearly volatility to aim for. Past about 0.04, risk.max_gross binds first."""
     factors: int = Field(20, ge=1, le=200)
@@ -227,30 +227,30 @@ class SizingSettings(Section):
     equal_capital: bool = False
     """Ignore `leg`: spread risk.max_gross equally over the trades, and rebalance them daily."""
     by_hedge_ratio: bool = False
-    """Hold the legs in the fitted hedge ratio, not dollar for dollar."""
+    """Hold the legs in the fitted hedge ratio."""
     sizer: Annotated[str, plugin_name()] | None = None
-    """Yours, as "file.py:Class". It sizes the entries that the portfolio method proposes."""
+    """Yours, as "file.py:Class"."""
     params: Params = NO_PARAMS
-    """The sizer's own parameters."""
+    """The sizer's parameters."""
 
 
 class RiskSettings(Section):
-    """Limits. They stop entries, never exits, and they count gross lots."""
+    """Limits on gross lots. They stop entries, never exits."""
 
     max_gross: float = Field(1.6, gt=0, le=2)
-    """The most that all lots together may be worth, as a multiple of equity."""
+    """All lots' value, as a multiple of equity."""
     max_symbol: float | None = Field(0.10, gt=0)
-    """The most that one symbol's lots may be worth, as a share of equity."""
+    """One symbol's lots, as a share of equity."""
     max_net: float | None = Field(0.05, gt=0)
-    """The most that longs may exceed shorts, or shorts longs, as a share of equity."""
+    """The gap between longs and shorts, as a share of equity."""
     max_drawdown: float | None = Field(0.15, gt=0, lt=1)
     """Halt entries at this fall from the peak, until `pairsbot resume`."""
     auto_resume: bool = False
-    """Let the next reset end a halt. Replay and demo turn this on unless you set it."""
+    """Let the next reset end a halt. On by default in replay and demo."""
 
 
 class CostSettings(Section):
-    """What trading costs. The simulator charges both; the book accrues borrow everywhere."""
+    """The simulator charges both; the book accrues borrow everywhere."""
 
     fill_bps: float = Field(5.0, ge=0, le=100)
     """Basis points lost on each fill."""
@@ -270,31 +270,31 @@ class ExecutionSettings(Section):
     """How orders are placed."""
 
     entry_minutes: int = Field(120, ge=10, le=180)
-    """Entries start only within this many minutes of the open."""
+    """Minutes after the open in which entries may start."""
     collar_bps: float = Field(30, gt=0, le=500)
-    """How far past the quote a limit is set. It doubles with each order that misses."""
+    """A limit's distance past the quote. Each miss doubles it."""
 
 
 class AlpacaSettings(Section):
-    """The paper account and its data. Keys come only from the environment or `.env`."""
+    """Keys are not settings: they come from the environment or `.env`."""
 
     history_feed: Literal["sip", "iex"] = "sip"
-    """The feed for daily bars. The free plan serves SIP once it is 15 minutes old."""
+    """The feed for daily bars."""
     quote_feed: Literal["iex", "sip"] = "iex"
     """The feed for live quotes. SIP needs a paid plan."""
     benchmark: Symbol = "SPY"
-    """The symbol that results are set against."""
+    """Results are set against it."""
     url: str | None = None
-    """For tests: a loopback server that stands in for Alpaca. Any other address is refused."""
+    """For tests: a stand-in server, on loopback only."""
 
 
 class AlertSettings(Section):
-    """Where alerts go. These addresses are secrets: prefer PAIRSBOT_ALERTS__URLS in `.env`."""
+    """These addresses are secrets: prefer PAIRSBOT_ALERTS__URLS in `.env`."""
 
     urls: Annotated[tuple[SecretStr, ...], BeforeValidator(_split_addresses)] = ()
     """Apprise addresses, such as "ntfys://my-topic" or "tgram://TOKEN/CHAT"."""
     heartbeat_url: SecretStr | None = None
-    """Fetched every five minutes while the bot is healthy, for an outside monitor."""
+    """Fetched every five minutes while the bot is healthy."""
 
     @field_validator("heartbeat_url")
     @classmethod
@@ -310,19 +310,19 @@ class DashboardSettings(Section):
     enabled: bool = True
     """Serve it from `run`."""
     host: str = "127.0.0.1"
-    """The address to listen on. Any but loopback needs a token."""
+    """Its address. Any but loopback needs a token."""
     port: int = Field(8080, ge=0, le=65_535)
-    """The port to listen on."""
+    """Its port."""
     token: SecretStr | None = None
-    """The password for its pages. A secret: prefer PAIRSBOT_DASHBOARD__TOKEN in `.env`."""
+    """Its password. Prefer PAIRSBOT_DASHBOARD__TOKEN in `.env`."""
     token_file: Path | None = None
-    """Without `token`: a file that holds it, from the state folder. A missing one is made."""
+    """Or a file that holds it, from the state folder; made if missing."""
     names: Annotated[tuple[str, ...], Listed] = ()
     """Host names to answer to, besides localhost and bare addresses. They need a token."""
 
 
 class BackupSettings(Section):
-    """Copies of the database, made after each close and before each migration."""
+    """Copies of the database."""
 
     keep: int = Field(14, ge=1)
     """Daily backups to keep."""
