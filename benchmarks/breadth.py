@@ -1,123 +1,144 @@
 """Every command and public function, on a small synthetic input and on one ten times as large.
 
-Each is a process of its own, start-up included. Cold is the small one with no compiled kernels.
+A command is a process of its own, start-up included. A function is timed in this process, after a
+first call. `research` has `study` and `compare`.
 """
 
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from functools import cache
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import PAIRSBOT, Run, duration, markdown, run
-from bot.market.synthetic import synthetic_market
-from bot.market.writer import write_prices
-from bot.service.health import read_health
+import numpy as np
+import pandas as pd
 
-SEED = 4242  # used nowhere else
-WARM_UP, DAYS, STOCKS, WIDE_STOCKS = 252, 150, 150, 300
+import bot
+from benchmarks.inputs import SEED, YEAR, Case, Inputs
+from benchmarks.measure import (
+    CHECKOUT,
+    PAIRSBOT,
+    Run,
+    duration,
+    markdown,
+    median_seconds,
+    megabytes,
+    run,
+)
+from bot.core.config import preset_names
+from bot.core.health import Health
+from bot.service.health import read_health, write_heartbeat
 
-# In this order each finds what it needs. `long` grows in days, and `wide` in stocks.
-COMMANDS = [
-    "--help",
-    "init --config {case}.toml",
-    "data check long.csv",
-    "scan wide.parquet",
-    "replay long.parquet --out replayed",
-    "study ZZAA/ZZAB long.parquet",
-    "compare long.parquet --with classic --with distance",
-    "sweep long.parquet --grid signal.entry=1.5,2,2.5,3 --out {case}-sweep",
-    "demo --prices long.parquet --state {case}",
-    "status --state {case}",
-    "plan --state {case}",
-    "explain ZZAA/ZZAB --state {case}",
-    "report --state {case}",
-    "export --state {case} --out {case}-export",
-    "drift --state {case}",
-    "reconcile --state {case}",
-    "backup --state {case}",
-    "pause --state {case}",
-    "resume --state {case}",
-    "flatten --state {case}",
-    "restore --state {case}",
-]
-ON_THE_FAKE_SERVER = [
-    "doctor --state {case}-paper",
-    "data fetch --start 2021-01-04 --out {case}-fetched.parquet",
-    "run --state {case}-paper",
-]
-FUNCTIONS = {
-    "bot.load_settings": "bot.load_settings()",
-    "bot.load_prices": "bot.load_prices('long.csv')",
-    "bot.engle_granger": "bot.engle_granger(pd.DataFrame(walks(252, round(400 * scale**0.5))))",
-    "bot.fit_spreads": "bot.fit_spreads(walks(30, 50_000 * scale).T)",
-    "bot.replay": "bot.replay('long.parquet').summary",
-    "bot.scan": "bot.scan('wide.parquet')",
-    "bot.study": "bot.study('ZZAA/ZZAB', 'long.parquet')",
-    "bot.compare": "bot.compare('long.parquet', ['classic', 'distance'])",
-    "bot.sweep": "bot.sweep('long.parquet', {'signal.entry': [1.5, 2, 2.5, 3]})",
-    "bot.load_results": "bot.load_results('replayed').summary",
+PAIR = "ZZAA/ZZAB"
+ENTRIES = [1.5, 2, 2.5, 3]
+
+# In this order each finds what it needs. `state` is the demo's.
+COMMANDS = {
+    "--help": "",
+    "init": "--config written.toml",
+    "data check": "long.csv",
+    "scan": "wide.parquet",
+    "replay": "long.parquet --out replayed",
+    "sweep": f"long.parquet --grid signal.entry={','.join(map(str, ENTRIES))} --out swept",
+    "demo": "--prices long.parquet --state state",
+    "status": "",
+    "plan": "",
+    "plan --set": "signal.entry=2.5",
+    "explain": PAIR,
+    "report": "",
+    "report --start": "{halfway}",
+    "export": "--out exported",
+    "export --out book.xlsx": "",
+    "drift": "",
+    "reconcile": "",
+    "backup": "",
+    "pause": "",
+    "resume": "",
+    "flatten": "",
+    "restore": "",
+    "health": "--state beating",
 }
-PRELUDE = """import bot, numpy as np, pandas as pd
-walks = lambda *shape: np.random.default_rng({seed}).normal(size=shape).cumsum(axis=0)
-scale = {scale}
-"""
+ON_THE_FAKE_SERVER = {
+    "doctor": "--state paper",
+    "data fetch": "--start 2021-01-04 --out fetched.parquet",
+    "run": "--state paper",  # until its first decisions
+}
 
 
-def breadth_table() -> str:
-    results: dict[str, list[Run]] = {}
-    with TemporaryDirectory() as name:
-        for case, scale in (("cold", 1), ("small", 1), ("large", 10)):
-            folder = Path(name) / case
-            folder.mkdir()
-            for work, result in _measure(folder, case, scale):
-                results.setdefault(work, []).append(result)
+def table(inputs: Inputs) -> str:
+    warm_up(inputs)
+    small, large = (dict(_commands(case)) for case in inputs.cases)
     rows = [
-        (
-            f"`{work}`",
-            *(duration(result.seconds) for result in (cold, small, large)),
-            f"{small.peak / 1e6:,.0f} / {large.peak / 1e6:,.0f}",
-        )
-        for work, (cold, small, large) in results.items()
+        (f"`{work}`", duration(one.seconds), duration(ten.seconds), megabytes(ten.peak))
+        for (work, one), ten in zip(small.items(), large.values(), strict=True)
     ]
-    return markdown(["Work", "Cold", "Small", "10x", "Peak MB, small / 10x"], rows)
+    small, large = map(functions, inputs.cases)
+    for (work, one), ten in zip(small.items(), large.values(), strict=True):
+        one()
+        times = (duration(median_seconds(call, repeats=1)) for call in (one, ten))
+        rows.append((f"`bot.{work}`", *times, ""))
+    with TemporaryDirectory() as empty:
+        demo = ["demo", *(["--prices=long.parquet"] if inputs.is_tiny else [])]
+        cold = run([*PAIRSBOT, *demo], inputs.cases[0].folder, NUMBA_CACHE_DIR=empty)
+    return (
+        markdown(["Work", "Small", "10x", "Peak memory, 10x"], rows)
+        + f"\n\nWith no kernel compiled yet, `pairsbot demo` took {duration(cold.seconds)}."
+    )
 
 
-def _measure(folder: Path, case: str, scale: int) -> Iterator[tuple[str, Run]]:
-    long = synthetic_market(SEED, STOCKS, WARM_UP + DAYS * scale).prices
-    write_prices(long, folder / "long.parquet")
-    write_prices(synthetic_market(SEED, STOCKS, 1000 * scale).prices, folder / "long.csv")
-    write_prices(synthetic_market(SEED, WIDE_STOCKS * scale, 300).prices, folder / "wide.parquet")
+def warm_up(inputs: Inputs) -> None:
+    """Compile the kernels of both portfolio methods."""
+    commanded(inputs.cases[0], "compare long.parquet --with default --with classic")
 
-    def timed(command: list[str], **options: str) -> Run:
-        def is_ready() -> bool:
-            return read_health(folder / f"{case}-paper").next_job == "close"
 
-        with TemporaryDirectory() as empty:
-            cache = {"NUMBA_CACHE_DIR": empty} if case == "cold" else {}
-            return run(command, folder, is_ready if "run" in command else None, **cache, **options)
+@cache
+def commanded(case: Case, line: str) -> Run:
+    return run([*PAIRSBOT, *line.split()], case.folder)
 
-    def commands(lines: list[str], **environment: str) -> Iterator[tuple[str, Run]]:
-        for line in lines:
-            words = line.format(case=case).split()
-            work = " ".join(words[: 2 if words[0] == "data" else 1])
-            yield work, timed([*PAIRSBOT, *words], **environment)
 
-    yield from commands(COMMANDS)
-    with _fake_server(WIDE_STOCKS * scale) as environment:
-        yield from commands(ON_THE_FAKE_SERVER, **environment, PAIRSBOT_DASHBOARD__PORT="0")
-    for work, call in FUNCTIONS.items():
-        yield work, timed([sys.executable, "-c", PRELUDE.format(seed=SEED, scale=scale) + call])
+def functions(case: Case) -> dict[str, Callable[[], object]]:
+    rng, long, folder = np.random.default_rng(SEED), case.folder / "long.parquet", case.folder
+    stocks, series = round(3 * case.stocks * case.scale**0.5), 500 * case.days * case.scale
+    logs = pd.DataFrame(rng.normal(size=(YEAR, stocks)).cumsum(axis=0))
+    spreads = rng.normal(size=(series, 30)).cumsum(axis=1)
+    return {
+        "load_settings": lambda: bot.load_settings(folder / "written.toml"),
+        "load_prices": lambda: bot.load_prices(folder / "long.csv"),
+        "engle_granger": lambda: bot.engle_granger(logs),
+        "fit_spreads": lambda: bot.fit_spreads(spreads),
+        "scan": lambda: bot.scan(folder / "wide.parquet").summary,
+        "replay": lambda: bot.replay(long).summary,
+        "sweep": lambda: bot.sweep(long, {"signal.entry": ENTRIES}).summary,
+        "load_results": lambda: bot.load_results(folder / "replayed").summary,
+    }
+
+
+def _commands(case: Case) -> Iterator[tuple[str, Run]]:
+    days = bot.load_prices(case.folder / "long.parquet").close.index[YEAR:]
+    (case.folder / "beating").mkdir()
+    for work, rest in COMMANDS.items():
+        write_heartbeat(case.folder / "beating", Health(True, None))
+        yield work, commanded(case, f"{work} {rest}".format(halfway=days[len(days) // 2].date()))
+    for name in preset_names():
+        yield f"replay --preset {name}", commanded(case, f"replay long.parquet --preset {name}")
+
+    def has_decided() -> bool:
+        return read_health(case.folder / "paper").next_job == "close"
+
+    with _fake_server(case.wide_stocks) as environment:
+        for work, rest in ON_THE_FAKE_SERVER.items():
+            command = [*PAIRSBOT, *f"{work} {rest}".split()]
+            yield work, run(command, case.folder, has_decided, **environment)
 
 
 @contextmanager
 def _fake_server(stocks: int) -> Iterator[dict[str, str]]:
     options = f"--seed={SEED} --stocks={stocks} --days=320 --at=2022-03-01T19:00:00Z".split()
     command = [sys.executable, "-m", "tests.support.fake_alpaca", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=CHECKOUT) as server:
         try:
-            yield json.loads(server.stdout.readline())
+            yield json.loads(server.stdout.readline()) | {"PAIRSBOT_DASHBOARD__PORT": "0"}
         finally:
             server.kill()

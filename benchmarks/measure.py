@@ -1,20 +1,25 @@
-"""What the benchmarks share: a row of results, and ways to time things."""
+"""What the benchmarks share: ways to time things, and tables of the results."""
 
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
+from threadpoolctl import threadpool_limits
 
+CHECKOUT = Path(__file__).parents[1]
 PAIRSBOT = [sys.executable, "-m", "bot"]
+# This checkout's code, and with bytecode, as an installed copy has it.
+OURS = {"PYTHONPATH": str(CHECKOUT), "PYTHONDONTWRITEBYTECODE": ""}
 
 
 class Row(NamedTuple):
@@ -27,17 +32,17 @@ class Row(NamedTuple):
 
 class Run(NamedTuple):
     seconds: float
-    peak: int  # the most bytes that any one of its processes held, sampled every 20 ms
+    peak: int  # the most bytes that its processes held together, sampled every 10 ms
     output: str
 
 
 def run(
     command: Sequence[object],
-    folder: Path | str,
+    folder: Path,
     until: Callable[[], bool] | None = None,
     **environment: str,
 ) -> Run:
-    """Time a whole command. With `until`, it is stopped as soon as that holds."""
+    """Time a whole command. It is stopped once `until` holds."""
     with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
         peak, started = 0, time.perf_counter()
         process = psutil.Popen(
@@ -45,15 +50,15 @@ def run(
             stdout=output,
             stderr=errors,
             cwd=folder,
-            env=os.environ | environment,
+            env=os.environ | OURS | environment,
         )
-        family, looks = [process], count()
+        family, looks = [process], count(1)
         while process.poll() is None and not (until and until()):
             with suppress(psutil.Error):  # one ended between the listing and the question
-                if next(looks) % 50 == 0:  # finding children is slow enough to disturb the timing
+                if next(looks) % 100 == 0:  # finding children is slow enough to disturb the timing
                     family = [process, *process.children(recursive=True)]
-                peak = max(peak, *(member.memory_info().rss for member in family))
-            time.sleep(0.02)
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.01)
         seconds = time.perf_counter() - started
         if process.poll() is None:
             process.terminate()
@@ -73,12 +78,41 @@ def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return median(times)
 
 
+def seconds_each(peer: Callable[[Any], float], inputs: Sequence[Any]) -> tuple[float, list[float]]:
+    """A peer's mean time for one input, and its answers."""
+    # On matrices this small, BLAS threads could only slow the peer down.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        peer(inputs[0])
+        start = time.perf_counter()
+        results = [peer(item) for item in inputs]
+        return (time.perf_counter() - start) / len(inputs), results
+
+
 def duration(seconds: float) -> str:
     return (
         f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:,.{int(seconds < 100)}f} s"
     )
 
 
-def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def ratio(more: float, less: float) -> str:
+    times = more / less
+    return f"{times:,.{0 if times >= 100 else 1 if times >= 1 else 2}f}x"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB" if size >= 1e7 else f"{size / 1e6:.2g} MB"
+
+
+def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def beside_peers(rows: Iterable[Row]) -> str:
+    def cells(row: Row) -> tuple[str, ...]:
+        peer = ("", "")
+        if (theirs := row.peer_seconds) is not None:
+            peer = (f"{row.peer}: {duration(theirs)}", ratio(theirs, row.seconds))
+        return row.work, duration(row.seconds), *peer, row.note
+
+    return markdown(["Work", "pairsbot", "Peer", "Ratio", "Method"], map(cells, rows))

@@ -1,22 +1,28 @@
-"""The whole `replay` command, beside release 0.1.0 and backtrader doing nothing with its bars."""
+"""The whole `replay --out` command: beside backtrader doing nothing, and as the book widens."""
 
 import json
-import subprocess
-import tarfile
-import time
-from io import BytesIO
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
+from typing import Any, NamedTuple
 
-import backtrader
 import pandas as pd
 
 import bot
-from benchmarks.measure import PAIRSBOT, Row, Run, run
+from benchmarks.inputs import Inputs
+from benchmarks.measure import (
+    CHECKOUT,
+    PAIRSBOT,
+    duration,
+    markdown,
+    median_seconds,
+    megabytes,
+    ratio,
+    run,
+)
 
-RELEASE, RELEASE_COMMIT = "0.1.0", "2905e04"
-CLASSIC = ["--preset=classic"]
-WIDE = [
+CLASSIC = "--preset=classic"
+WIDENED = (
     "--set=clustering.method=kmeans",
     "--set=clustering.k=12",
     "--set=selection.max_pvalue=0.1",
@@ -24,48 +30,79 @@ WIDE = [
     "--set=selection.max_per_symbol=off",
     "--set=sizing.leg=0.005",
     "--set=signal.entry=2.5",
-]
+)
+SETTINGS = {"The default": (), "`classic`": (CLASSIC,), "`classic`, widened": (CLASSIC, *WIDENED)}
+FIRST_DAYS = 10
 
 
-def replay_rows(prices_path: Path, membership_path: Path | None) -> list[Row]:
-    command = [*PAIRSBOT, "replay", prices_path, "--json", "--out", "out"]
-    command += ["--membership", membership_path] if membership_path else []
-    prices = bot.load_prices(prices_path)
-    peer = ("backtrader, empty strategy", _backtrader_seconds(prices))
-    warm_up = f"--start={prices.close.index[-30].date()}"  # a first run compiles the kernels
-
-    def timed(options: list[str], **environment: str) -> tuple[Run, str]:
-        with TemporaryDirectory() as folder:
-            run([*command, *options, warm_up], folder, **environment)
-            result = run([*command, *options], folder, **environment)
-            database, report = (Path(folder, "out", name) for name in ("state.db", "report.html"))
-            sizes = [result.peak, database.stat().st_size, report.stat().st_size]
-        memory, stored, page = (f"{size / 1e6:,.1f} MB" for size in sizes)
-        trades = json.loads(result.output)["trades"]
-        return result, f"{trades:,} trades; peak {memory}, database {stored}, report {page}"
-
-    default, note = timed([])
-    rows = [Row("`replay --out`, the default", default.seconds, note, *peer)]
-    with TemporaryDirectory() as release:
-        _check_out_release(release)
-        for name, options in (("`classic`", []), ("`classic`, widened", WIDE)):
-            ours, note = timed(CLASSIC + options)
-            theirs, _ = timed(options, PYTHONPATH=release)
-            hashes = {json.loads(one.output)["orders_hash"] for one in (ours, theirs)}
-            note += "; the same orders" if len(hashes) == 1 else "; other orders"
-            rows.append(Row(name, ours.seconds, note, RELEASE, theirs.seconds))
-    return [*rows, Row("`classic`, widened", ours.seconds, "", *peer)]
+class Replay(NamedTuple):
+    seconds: float
+    peak: int
+    summary: dict[str, Any]
+    out: Path
 
 
-def _check_out_release(folder: str) -> None:
-    command = ["git", "-C", str(Path(__file__).parents[1]), "archive", RELEASE_COMMIT]
-    archive = subprocess.run(command, capture_output=True, check=True).stdout
-    with tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+@cache
+def replayed(inputs: Inputs, *options: str, code: Path = CHECKOUT) -> Replay:
+    """Several parts look at one replay, so each runs once."""
+    if inputs.last(FIRST_DAYS) not in options:  # a short one first, to compile the kernels
+        replayed(inputs, *options, inputs.last(FIRST_DAYS), code=code)
+    out = Path(mkdtemp(dir=inputs.scratch))
+    command = [*PAIRSBOT, "replay", *inputs.index, *options, "--json", "--out", out]
+    seconds, peak, output = run(command, inputs.scratch, PYTHONPATH=str(code))
+    return Replay(seconds, peak, json.loads(output), out)
+
+
+def table(inputs: Inputs) -> str:
+    peer, rows = _backtrader_seconds(inputs.prices), []
+    for name, options in SETTINGS.items():
+        seconds, peak, summary, out = replayed(inputs, *options)
+        sizes = peak, (out / "state.db").stat().st_size, (out / "report.html").stat().st_size
+        times = duration(seconds), ratio(peer, seconds)
+        rows.append((name, f"{summary['trades']:,}", *times, *map(megabytes, sizes)))
+    headings = "Settings, Trades, Time, Against backtrader, Peak memory, Database, Report"
+    close = inputs.prices.close
+    return (
+        f"backtrader ran an empty strategy on the same {close.count().sum():,} bars of "
+        f"{close.shape[1]} stocks, already in memory, in {duration(peer)}.\n\n"
+        + markdown(headings.split(", "), rows)
+    )
+
+
+def scaling_table(inputs: Inputs) -> str:
+    """The widened `classic` against the same with a tenth of the pairs, or room for few trades."""
+    wide, rows = replayed(inputs, CLASSIC, *WIDENED), []
+    for name, narrowing, count in (
+        ("Watched pairs", "selection.max_pairs=100", _mean_watched),
+        ("Open trades", "risk.max_gross=0.08", _mean_open),
+    ):
+        narrow = replayed(inputs, CLASSIC, *WIDENED, f"--set={narrowing}")
+        few, many = count(narrow), count(wide)
+        rows.append(
+            (
+                name,
+                f"`{narrowing}`",
+                f"{few:,.0f} to {many:,.0f}: {ratio(many, few)}",
+                f"{duration(narrow.seconds)} to {duration(wide.seconds)}: "
+                + ratio(wide.seconds, narrow.seconds),
+            )
+        )
+    return markdown(["What grows", "From", "Mean number", "Time"], rows)
+
+
+def _mean_watched(replay: Replay) -> float:
+    resets = bot.load_results(replay.out).store.plans.resets()
+    return pd.Series([reset.funnel["chosen"] for reset in resets]).mean()
+
+
+def _mean_open(replay: Replay) -> float:
+    return pd.read_csv(replay.out / "equity.csv")["open_trades"].mean()
 
 
 def _backtrader_seconds(prices: bot.Prices) -> float:
     """Through its fastest pandas feed, with no observers, and without reading the file."""
+    import backtrader
+
     cerebro = backtrader.Cerebro(stdstats=False)
     for symbol in prices.close:
         fields = {name: getattr(prices, name)[symbol] for name in ("open", "close", "volume")}
@@ -73,6 +110,4 @@ def _backtrader_seconds(prices: bot.Prices) -> float:
         columns = {"open": 1, "close": 2, "volume": 3, "high": -1, "low": -1, "openinterest": -1}
         cerebro.adddata(backtrader.feeds.PandasDirectData(dataname=frame, **columns))
     cerebro.addstrategy(backtrader.Strategy)
-    start = time.perf_counter()
-    cerebro.run()
-    return time.perf_counter() - start
+    return median_seconds(cerebro.run, repeats=1)

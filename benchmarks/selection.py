@@ -4,54 +4,49 @@ Each timing covers whole resets, from the price history to the chosen pairs.
 """
 
 import time
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
-from itertools import combinations
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-import pandas as pd
+from statsmodels.tsa.stattools import coint
 
 import bot
-from benchmarks.measure import Row
+from benchmarks.inputs import YEAR, Inputs
+from benchmarks.measure import Row, beside_peers, seconds_each
 from bot.core.pair import FATES, Reset, Screening
 from bot.market.history import History, fill_gaps
 from bot.market.prices import Prices
 from bot.strategy.strategy import Strategy
 
 STOCKS, MANY_STOCKS = 500, 3000
-SIX_MONTHS, YEAR = 126, 252
+SIX_MONTHS = 126
 PEER_PAIRS = 300
 REPEATS = 5
 ELLIOTT_PRESETS = ("elliott-innovation", "elliott-forecast", "elliott-passage")
 NO_CLUSTERS = {"clustering.method": "none"}
 
 
-def selection_rows(prices_path: Path, large_prices_path: Path) -> list[Row]:
-    """The files should hold at least 500 and 3,000 stocks."""
-    prices = bot.load_prices(prices_path)
-    history = History.of(prices)
-    return [
-        _galita_zhang_row(history),
-        _default_row(history),
-        _distance_row(history),
-        _elliott_all_pairs_row(history),
-        *(_elliott_replay_row(prices, preset) for preset in ELLIOTT_PRESETS),
-        _large_row(large_prices_path),
-    ]
+def table(inputs: Inputs) -> str:
+    history = History.of(inputs.prices)
+    return beside_peers(
+        [
+            _galita_zhang_row(history),
+            _default_row(history),
+            _elliott_all_pairs_row(history),
+            *(_elliott_replay_row(inputs.prices, preset) for preset in ELLIOTT_PRESETS),
+            _large_row(inputs.market_file),
+        ]
+    )
 
 
 def _galita_zhang_row(history: History) -> Row:
-    from statsmodels.tsa.stattools import coint
-    from threadpoolctl import threadpool_limits
-
     strategy = Strategy(bot.load_settings(preset="galita-zhang", overrides=NO_CLUSTERS))
     selection = strategy.settings.selection
-    days = history.days[-SIX_MONTHS :: selection.reset_days]
+    days = history.days[strategy.warm_up :][-SIX_MONTHS :: selection.reset_days]
     seconds, resets = _timed_resets(strategy, history, days)
     tested = sum(reset.funnel["tested"] for reset, _ in resets)
 
@@ -60,21 +55,16 @@ def _galita_zhang_row(history: History) -> Row:
     columns = [history.columns[symbol] for symbol in screening.symbols]
     closes = fill_gaps(history.before(days[0], selection.formation_days).close[:, columns])
     sample = np.random.default_rng(0).choice(np.transpose(np.triu_indices(size, 1)), PEER_PAIRS)
-    # On matrices this small, BLAS threads could only slow the peer down.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        coint(closes[:, 0], closes[:, 1])
-        start = time.perf_counter()
-        pvalues = np.array([coint(closes[:, y], closes[:, x])[1] for y, x in sample])
-        each = (time.perf_counter() - start) / PEER_PAIRS
+    each, pvalues = seconds_each(lambda pair: coint(*closes[:, pair].T)[1], sample)
     fates = np.frombuffer(screening.fates, np.uint8).reshape(size, size)[tuple(sample.T)]
     failed = fates == FATES.index("not_cointegrated")
-    same = np.sum(failed == (pvalues >= selection.max_pvalue))
+    same = np.sum(failed == (np.array(pvalues) >= selection.max_pvalue))
     return Row(
         f"Galita-Zhang's choice for six months, {size} stocks, no clustering",
         seconds,
         f"{len(days)} resets, {tested:,} tests; peer scaled from {PEER_PAIRS} pairs, "
         f"with our verdict on {same}",
-        "statsmodels coint loop",
+        "a loop over `coint`",
         each * tested,
     )
 
@@ -84,21 +74,6 @@ def _default_row(history: History) -> Row:
     days = history.days[strategy.warm_up :: strategy.settings.selection.reset_days]
     seconds, _ = _timed_resets(strategy, history, days, repeats=1)
     return Row(f"The default's {len(days)} resets, {len(history.columns)} stocks", seconds, "")
-
-
-def _distance_row(history: History) -> Row:
-    strategy, day = Strategy(bot.load_settings(preset="distance")), history.days[-1]
-    seconds, [(reset, screening)] = _timed_resets(strategy, history, [day])
-    columns = [history.columns[symbol] for symbol in screening.symbols]
-    closes = fill_gaps(history.before(day, YEAR).close[:, columns])
-    start = time.perf_counter()
-    growth = pd.DataFrame(closes / closes[0], columns=screening.symbols)
-    gaps = {(y, x): ((growth[y] - growth[x]) ** 2).sum() for y, x in combinations(growth, 2)}
-    closest = sorted(gaps, key=gaps.get)[: len(reset.pairs)]
-    loop = time.perf_counter() - start
-    same = sum(pair.key == key for pair, key in zip(reset.pairs, closest, strict=True))
-    work = f"The distance method's choice, {len(columns)} stocks"
-    return Row(work, seconds, f"{len(gaps):,} pairs; {same} chosen alike", "pandas loop", loop)
 
 
 def _elliott_all_pairs_row(history: History) -> Row:
@@ -117,7 +92,7 @@ def _elliott_replay_row(prices: Prices, preset: str) -> Row:
     seconds = time.perf_counter() - start
     fits = sum(reset.funnel["tested"] for reset in results.store.plans.resets())
     note = f"{fits:,} EM fits to choose pairs, {len(results.trades):,} trades"
-    return Row(f"Replay of {preset}, one year", seconds, note)
+    return Row(f"A year's replay of `{preset}`", seconds, note)
 
 
 def _large_row(path: Path) -> Row:

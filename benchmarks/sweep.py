@@ -2,47 +2,38 @@
 
 import json
 from itertools import product
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import joblib
 import pandas as pd
 
-from benchmarks.measure import PAIRSBOT, Row, run
+from benchmarks.inputs import YEAR, Inputs
+from benchmarks.measure import PAIRSBOT, Row, beside_peers, megabytes, run
+from benchmarks.replay import CLASSIC, FIRST_DAYS, replayed
 
 GRID = {
     "signal.entry": [1.2, 1.4, 1.6, 1.8, 2.0, 2.2, 2.4, 2.6, 2.8, 3.0],
     "signal.exit": [-0.8, -0.6, -0.4, -0.2, 0.0, 0.2, 0.4, 0.6, 0.8, 1.0],
 }
-REPLAYS = 5
+YEARS, REPLAYS = 5, 5
 
 
-def sweep_rows(prices_path: Path | str, membership_path: Path | str | None) -> list[Row]:
+def table(inputs: Inputs) -> str:
     """The replays are a sample, spread evenly over the grid, and their time is scaled up."""
-    files = [str(Path(prices_path).resolve()), "--json"]
-    if membership_path is not None:
-        files += ["--membership", str(Path(membership_path).resolve())]
+    replayed(inputs, CLASSIC, inputs.last(FIRST_DAYS))  # compiles the kernels
+    common, folder = [*inputs.index, CLASSIC, inputs.last(YEARS * YEAR), "--json"], inputs.scratch
     grid = [f"--grid={name}={','.join(map(str, values))}" for name, values in GRID.items()]
-    trials = list(product(*GRID.values()))
-    with TemporaryDirectory() as folder:
-        seconds, peak, output = run([*PAIRSBOT, "sweep", *files, *grid, "--out", "."], folder)
-        hashes = pd.read_csv(Path(folder) / "trials.csv")["orders_hash"]
-        sample = sorted({n * (len(trials) - 1) // (REPLAYS - 1) for n in range(REPLAYS)})
-        replay_seconds = 0.0
-        for index in sample:
-            values = [f"--set={n}={value}" for n, value in zip(GRID, trials[index], strict=True)]
-            taken, _, replayed = run([*PAIRSBOT, "replay", *files, *values], folder)
-            assert json.loads(replayed)["orders_hash"] == hashes[index], (
-                f"{values} gave other orders"
-            )
-            replay_seconds += taken
-    summary = json.loads(output)
+    seconds, peak, output = run([*PAIRSBOT, "sweep", *common, *grid, "--out=sweep"], folder)
+    summary, trials = json.loads(output), list(product(*GRID.values()))
     assert not summary["failed"], summary["notes"]
-    work = f"`sweep`, {len(trials)} trials over thresholds x {summary['days']:,} days"
+    hashes, apart = pd.read_csv(folder / "sweep" / "trials.csv")["orders_hash"], 0.0
+    for index in (n * (len(trials) - 1) // (REPLAYS - 1) for n in range(REPLAYS)):
+        values = [f"--set={n}={value}" for n, value in zip(GRID, trials[index], strict=True)]
+        replay = run([*PAIRSBOT, "replay", *common, *values], folder)
+        assert json.loads(replay.output)["orders_hash"] == hashes[index], f"{values}: other orders"
+        apart += replay.seconds * len(trials) / REPLAYS
+    work = f"`sweep` of `classic`: {len(trials)} thresholds, the last {summary['days']:,} days"
     note = (
-        f"{joblib.cpu_count()} workers, the largest at {peak / 1e6:,.0f} MB; "
-        f"peer scaled from {len(sample)} replays, each with the same orders as its trial"
+        f"{joblib.cpu_count()} workers, {megabytes(peak)} in all; "
+        f"peer scaled from {REPLAYS} replays, each with its trial's orders"
     )
-    return [
-        Row(work, seconds, note, "separate replays", replay_seconds / len(sample) * len(trials))
-    ]
+    return beside_peers([Row(work, seconds, note, "separate replays", apart)])

@@ -169,3 +169,9 @@ def test_starting_up_imports_nothing_heavy(start):
     script = f"{start}; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numba", "sklearn", "statsmodels", "alpaca", "pandas"}.intersection(loaded)
+
+
+def test_a_folder_in_place_of_the_config_is_not_taken_for_the_defaults():
+    Path("pairsbot.toml").mkdir()
+    outcome = pairsbot("run")
+    assert outcome.status == 2 and "pairsbot.toml is a folder" in outcome.err
