@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -122,6 +123,11 @@ NO_DECISION = 0
 _CHOSEN = {c: np.array([False, *(choice is c for choice, _ in OUTCOMES)]) for c in Choice}
 
 
+@lru_cache(maxsize=16)
+def _unknown(count: int) -> NDArray[np.float64]:
+    return np.full(count, np.nan)
+
+
 class Decisions(Record, frozen=True):
     """A row for each pair. Signals fill it in, and the portfolio has the last word on a copy."""
 
@@ -152,12 +158,19 @@ class Decisions(Record, frozen=True):
     def note(self, rows: Any, **numbers: Any) -> None:
         for name, values in numbers.items():
             old = self.numbers.get(name)
-            column = np.full(len(self.pairs), np.nan) if old is None else old.copy()
+            column = (_unknown(len(self.pairs)) if old is None else old).copy()
             column[rows] = values
             self.numbers[name] = column
 
+    def note_all(self, **numbers: NDArray[np.float64]) -> None:
+        self.numbers.update(numbers)
+
     def chose(self, choice: Choice) -> NDArray[np.bool_]:
-        return _CHOSEN[choice][self.codes]
+        return _CHOSEN[choice].take(self.codes)
+
+    def rows_of(self, choice: Choice) -> list[int]:
+        rows: list[int] = self.chose(choice).nonzero()[0].tolist()
+        return rows
 
     def outcome(self, row: int) -> tuple[Choice, Reason]:
         return OUTCOMES[self.codes.item(row) - 1]

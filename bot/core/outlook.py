@@ -31,7 +31,7 @@ class Signals(Record, frozen=True):
         """Those in which a trade may open."""
         if self.reset and self.reset.is_joint:
             return self.reset.traded_symbols
-        rows = self.watched.chose(Choice.ENTER).nonzero()[0].tolist()
+        rows = self.watched.rows_of(Choice.ENTER)
         return frozenset(symbol for row in rows for symbol in self.watched.pairs[row].key)
 
     def closes(self) -> dict[str, float]:

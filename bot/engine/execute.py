@@ -196,7 +196,7 @@ def _report_entries(context: Context, targets: Targets, has_entered: bool) -> No
     skipped = set[Reason]()
     if not (has_entered or watched.trade_ids.any()):
         skipped = {
-            watched.outcome(row)[1] for row in watched.chose(Choice.SKIP).nonzero()[0].tolist()
+            watched.outcome(row)[1] for row in watched.rows_of(Choice.SKIP)
         }
     causes = skipped & (OUT_OF_ORDER if targets.held.pairs else OUT_OF_ORDER | NOTHING_FITS)
     if not causes or notifier.is_failing(Step.QUOTES):

@@ -4,6 +4,8 @@ from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from bot.core.decision import CODES, NO_DECISION, OUTCOMES, Choice
 from bot.core.money import DOLLAR
 from bot.core.outlook import Conditions, Funds, Holdings, Signals
@@ -11,7 +13,7 @@ from bot.core.prints import is_jump
 from bot.core.reasons import Reason
 from bot.core.settings import Settings
 from bot.core.trade import Lot, Trade
-from bot.portfolio.exits import ExitSignal, must_wait, review
+from bot.portfolio.exits import must_wait, review
 from bot.portfolio.limits import Exposure
 from bot.portfolio.sizing import leg_ratio, match_shares, signed
 
@@ -67,8 +69,9 @@ class Draft:
                 pnl = trade.pnl_at(close_y or y.mark, close_x or x.mark)
             pnls.append(pnl / DOLLAR)
             signalled = OUTCOMES[code - 1]
-            signal = ExitSignal(signalled[0], signalled[1], age, stale_days, jumped)
-            choice, reason = outcome = review(trade, signal, pnl, prices)
+            choice, reason = outcome = review(
+                trade, signalled, pnl, prices, age=age, is_stale=stale_days, has_jumped=jumped
+            )
             if imminent and not imminent.isdisjoint(trade.pair.key):
                 choice, reason = Choice.EXIT, Reason.CORPORATE_ACTION
             elif is_reset_day and choice is Choice.HOLD:
@@ -79,7 +82,7 @@ class Draft:
                 self.close(row, reason)
             elif outcome != signalled or trade.deferred or reason is Reason.SUSPECT_PRICE:
                 self._hold(row, reason)
-        held.note(slice(None), pnl=pnls)
+        held.note_all(pnl=np.array(pnls))
 
     def close(self, row: int, reason: Reason) -> bool:
         """Close the trade in that row of `held`, unless its quotes are in doubt."""

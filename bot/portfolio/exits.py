@@ -1,7 +1,6 @@
 """Whether a held trade must go. It depends on the trade, its own prices and nothing else."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from bot.core.decision import Choice
 from bot.core.money import Money
@@ -10,38 +9,39 @@ from bot.core.reasons import Reason
 from bot.core.trade import Trade
 
 
-class ExitSignal(NamedTuple):
-    choice: Choice
-    reason: Reason
-    age: float  # in sessions
-    stale_days: float
-    jumped: float  # not 0 if a leg's last close is suspect
-
-
 def review(
-    trade: Trade, signal: ExitSignal, pnl: Money, prices: Mapping[str, float]
+    trade: Trade,
+    signal: tuple[Choice, Reason],
+    pnl: Money,
+    prices: Mapping[str, float],
+    *,
+    age: float,
+    is_stale: bool,
+    has_jumped: bool,
 ) -> tuple[Choice, Reason]:
-    """The rule's signal, unless a stop overrules it. `pnl` is at the last closes, as printed."""
-    choice, reason = signal.choice, signal.reason
+    """The rule's signal, unless a stop overrules it.
+
+    `pnl` is at the last closes, as printed, and `age` is in sessions.
+    """
+    choice, reason = signal
     if reason is Reason.NO_PRICES:
         return choice, reason
-    if signal.stale_days:
+    if is_stale:
         # Without bars, quotes show that both legs still trade, and what the loss is.
         y, x = trade.lots
         if y.symbol not in prices or x.symbol not in prices:
             return choice, reason
         price_y, price_x = prices[y.symbol], prices[x.symbol]
         pnl = trade.pnl_at(price_y, price_x)
-        jumped = is_jump(price_y, y.mark) or is_jump(price_x, x.mark)
-        signal = signal._replace(jumped=jumped)
+        has_jumped = is_jump(price_y, y.mark) or is_jump(price_x, x.mark)
 
-    max_loss = trade.parameters.stops.max_loss
-    if pnl < 0 and max_loss is not None and -pnl >= max_loss * trade.leg_value:
+    max_loss = trade.parameters.stops.max_loss if pnl < 0 else None
+    if max_loss is not None and -pnl >= max_loss * trade.leg_value:
         choice, reason = Choice.EXIT, Reason.LOSS_STOP
     if choice is Choice.EXIT:
-        if signal.jumped and not trade.deferred:
+        if has_jumped and not trade.deferred:
             return Choice.HOLD, Reason.SUSPECT_PRICE
-    elif trade.max_days is not None and signal.age >= trade.max_days:
+    elif trade.max_days is not None and age >= trade.max_days:
         return Choice.EXIT, Reason.TIME_LIMIT
     return choice, reason
 

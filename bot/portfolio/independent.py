@@ -17,7 +17,7 @@ HEADROOM = 0.98
 
 def independent(draft: Draft) -> None:
     draft.drop_taken_pairs()
-    signalled = draft.watched.chose(Choice.ENTER).nonzero()[0].tolist()
+    signalled = draft.watched.rows_of(Choice.ENTER)
     rows = [row for row in signalled if draft.is_free(row)]
     settings = draft.settings
     if not (rows or settings.sizing.equal_capital) or draft.entry_block:

@@ -18,7 +18,7 @@ from bot.core.reasons import Reason
 from bot.core.sections import TradeParameters
 from bot.core.trade import Trade
 from bot.portfolio.draft import Draft
-from bot.portfolio.search import Changes, Floats, Integers, Search
+from bot.portfolio.search import Changes, Flags, Floats, Integers, Search
 from bot.portfolio.sizing import nearest_shares
 
 BP = 1e-4
@@ -118,42 +118,38 @@ class _JointBook:
         exits = Changes(legs, -self.lots.take(columns, axis=1), self.model.covariances(legs))
         is_undecided, toll = np.ones(len(rows), bool), self.appetite.toll
         worths = np.empty((3, len(rows)))
-        while not draft.holdings.is_retry and (
-            best := search.ranked(exits, toll, -RENT, is_undecided)
+        while (best := search.ranked(exits, toll, -RENT, is_undecided, worths)) and (
+            not draft.holdings.is_retry
         ):
-            n = best[0]
-            is_undecided[n], worths[:, n] = False, np.ravel(search.worths(_one(exits, n)))
+            is_undecided[n := best[0]] = False
             if draft.close(rows.item(n), Reason.NOT_WORTH_KEEPING):
                 self._remove(columns.item(n))
-        gain, risk, traded = np.where(is_undecided, search.worths(exits), worths) / BP
+        gain, risk, traded = worths / BP
         held.note(rows, gain=-gain, risk=-risk, hurdle=toll * traded - RENT / BP)
 
     def open_wanted(self) -> None:
         watched, search, (_, leg, toll, rent) = self.draft.watched, self.search, self.appetite
         is_undecided = watched.codes == CODES[Choice.WAIT, Reason.NOT_WORTH]
         worths = np.full((3, len(is_undecided)), np.nan)
-        while best := search.ranked(entries := search.best_way(leg), toll, rent, is_undecided):
-            latest = np.array(search.worths(entries))
+        while best := search.ranked(
+            entries := search.best_way(leg), toll, rent, is_undecided, worths
+        ):
             for row in best:  # a pair that does not open leaves the others' worths as they are
-                is_undecided[row], worths[:, row] = False, latest[:, row]
-                if self._open(row, entries, worths):
+                is_undecided[row] = False
+                if self._open(row, entries.weights.item(0, row) > 0, worths):
                     break
-        last = search.worths(entries)
-        gain, risk, traded = np.where(is_undecided, last, worths)
+        gain, risk, traded = worths
         hurdle = toll * traded + rent
-        watched.sides[is_undecided] = (np.sign(entries.weights[0]) * self.model.orientation)[
-            is_undecided
-        ]
-        watched.note(slice(None), gain=gain / BP, risk=risk / BP, hurdle=hurdle / BP)
-        self._note_overlaps(
-            entries, is_undecided & (gain - risk - hurdle + self._load(entries) > 0)
-        )
+        sides = np.sign(entries.weights[0]) * self.model.orientation
+        watched.sides[is_undecided] = sides[is_undecided]
+        watched.note_all(gain=gain / BP, risk=risk / BP, hurdle=hurdle / BP)
+        self._note_overlaps(entries, is_undecided, gain - risk - hurdle)
         watched.sides[watched.codes == NO_DECISION] = 0
 
-    def _open(self, row: int, entries: Changes, worths: Floats) -> bool:
+    def _open(self, row: int, is_long: bool, worths: Floats) -> bool:
         """In whole shares, if it is still worth it in those. They go into `worths`."""
         draft, watched, (_, leg, toll, rent) = self.draft, self.draft.watched, self.appetite
-        turn, is_long = self.model.orientation.item(row), entries.weights.item(0, row) > 0
+        turn = self.model.orientation.item(row)
         watched.sides[row] = turn if is_long else -turn
         if not draft.is_free(row):
             return False
@@ -161,35 +157,32 @@ class _JointBook:
         price_y, price_x = prices[pair.y], prices[pair.x]
         counts = nearest_shares(leg * self.equity, price_y, price_x)
         first, second = (counts[0] * price_y, counts[1] * price_x)[::turn]  # as in the model
-        weights = np.array([[first], [-second]]) / (self.equity if is_long else -self.equity)
-        entry = _one(entries, row)._replace(weights=weights)
-        gain, risk, traded = worths[:, row] = np.ravel(self.search.worths(entry))
+        signed_equity = self.equity if is_long else -self.equity
+        weights = first / signed_equity, -second / signed_equity
+        gain, risk, traded = worths[:, row] = self.search.worths_of_pair(row, *weights)
         if gain - risk <= toll * traded + rent:
             watched.decide(row, Choice.SKIP, Reason.TOO_LUMPY)
         elif draft.open(row, leg * self.equity, counts):
             watched.decide(row, Choice.ENTER, Reason.WORTH_OPENING)
-            self.search.apply(entry.legs[:, 0], weights[:, 0])
+            self.search.apply(self.model.legs[:, row].tolist(), weights)
             return True
         return False
 
-    def _load(self, entries: Changes) -> Floats:
-        """The part of each entry's risk that comes from what the book already holds."""
-        load = (entries.weights * self.search.risk[entries.legs]).sum(axis=0)
-        return np.asarray(load / (2 * self.appetite.leg))
-
-    def _note_overlaps(self, entries: Changes, would_open: np.ndarray) -> None:
-        """These pairs would open in an empty book. The largest part of their load says why not."""
-        own = entries.weights * self.search.own_risk[entries.legs] / (2 * self.appetite.leg)
-        parts = np.vstack([own, self._load(entries) - own.sum(axis=0)])[:, would_open]
-        largest = parts.argmax(axis=0)
-        is_y = (largest == 0) == (self.model.orientation[would_open] > 0)
+    def _note_overlaps(self, entries: Changes, is_waiting: Flags, surplus: Floats) -> None:
+        """For the pairs that would open in an empty book, the largest part of what stops them."""
+        search, size = self.search, 2 * self.appetite.leg
+        # The part of each entry's risk that comes from what the book already holds.
+        load = (entries.weights * search.risk[entries.legs]).sum(axis=0) / size
+        rows = np.flatnonzero(is_waiting & (surplus + load > 0))
+        own = entries.weights[:, rows] * search.own_risk[entries.legs[:, rows]] / size
+        largest = np.array([*own, load[rows] - own.sum(axis=0)]).argmax(axis=0)
+        is_y = (largest == 0) == (self.model.orientation[rows] > 0)
         overlap = np.where(largest == 2, OVERLAP_FACTORS, np.where(is_y, OVERLAP_Y, OVERLAP_X))
-        self.draft.watched.decide(would_open, Choice.WAIT, Reason.OVERLAP)
-        self.draft.watched.note(would_open, overlap=overlap)
+        self.draft.watched.decide(rows, Choice.WAIT, Reason.OVERLAP)
+        self.draft.watched.note(rows, overlap=overlap)
 
     def _remove(self, column: int) -> None:
-        is_known = self.legs[:, column] < len(self.model.symbols)
-        self.search.apply(self.legs[is_known, column], -self.lots[is_known, column])
+        self.search.apply(self.legs[:, column].tolist(), (-self.lots[:, column]).tolist())
 
 
 def _lots(trades: list[Trade], model: StockModel) -> tuple[Integers, Floats]:
@@ -199,7 +192,3 @@ def _lots(trades: list[Trade], model: StockModel) -> tuple[Integers, Floats]:
     legs = np.array([place(lot.symbol, unknown) for lot in lots], np.int64)
     values = np.array([lot.target * lot.scale * (lot.believed or lot.mark) for lot in lots])
     return legs.reshape(-1, 2).T.copy(), values.reshape(-1, 2).T.copy()
-
-
-def _one(changes: Changes, n: int) -> Changes:
-    return Changes._make(part[:, n : n + 1].copy() for part in changes)

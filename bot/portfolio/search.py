@@ -5,7 +5,7 @@ to date, so weighing a change takes a few operations however large the book is.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from bot.core.forecast import StockModel
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 class Changes(NamedTuple):
@@ -26,28 +27,35 @@ class Changes(NamedTuple):
     covariances: Floats  # as `StockModel.covariances` gives them
 
 
-class Worths(NamedTuple):
-    """For each dollar of a change's two legs, and for each day."""
-
-    gain: Floats
-    risk: Floats  # the price of the risk that it adds
-    traded: Floats  # what it adds to the morning's net orders; negative if it crosses them
-
-
 class Search:
+    """A change's *worths* are three numbers, for each dollar of its two legs and for each day.
+
+    They are its gain, the price of the risk that it adds, and what it adds to the morning's net
+    orders, which is negative if it crosses them.
+    """
+
     def __init__(self, model: StockModel, gain: Floats, weights: Floats, aversion: float) -> None:
         self.model, self.gain, self.weights, self.aversion = model, gain, weights, aversion
         self.orders = np.zeros(len(gain))
         self._exposures = weights @ model.loadings
+        self._own_aversion = aversion * model.own_variance
         self._update()
 
-    def worths(self, changes: Changes) -> Worths:
-        return Worths(*_fast(_worths)(*changes, self.gain, self.risk, self.orders, self.aversion))
+    def worths_of_pair(self, row: int, first: float, second: float) -> tuple[float, float, float]:
+        """For a watched pair, with its legs at those weights."""
+        model, book = self.model, (self.gain, self.risk, self.orders, self.aversion)
+        legs, covariances = model.legs[:, row].tolist(), model.pair_covariances[:, row].tolist()
+        return _worths(legs, (first, second), covariances, *book)
 
-    def ranked(self, changes: Changes, toll: float, rent: float, is_undecided: Any) -> list[int]:
-        """Of the changes still undecided, those worth their hurdle, best first."""
-        worths = self.worths(changes)
-        best: list[int] = _fast(_ranked)(*worths, toll, rent, is_undecided).tolist()
+    def ranked(
+        self, changes: Changes, toll: float, rent: float, is_undecided: Flags, worths: Floats
+    ) -> list[int]:
+        """The undecided changes that are worth their hurdle, best first.
+
+        `worths` gets a column for each undecided one.
+        """
+        book = (self.gain, self.risk, self.orders, self.aversion)
+        best: list[int] = _fast(_ranked)(*changes, *book, toll, rent, is_undecided, worths).tolist()
         return best
 
     def best_way(self, leg: float) -> Changes:
@@ -56,10 +64,13 @@ class Search:
         weights = _fast(_best_way)(model.legs, self.gain - self.risk, leg)
         return Changes(model.legs, weights, model.pair_covariances)
 
-    def apply(self, legs: Integers, weights: Floats) -> None:
-        self.weights[legs] += weights
-        self.orders[legs] += weights
-        self._exposures += weights @ self.model.loadings[legs]
+    def apply(self, legs: Sequence[int], weights: Sequence[float]) -> None:
+        """A leg beyond the model's stocks is left out."""
+        for place, weight in zip(legs, weights, strict=True):
+            if place < len(self.weights):
+                self.weights[place] += weight
+                self.orders[place] += weight
+                self._exposures += weight * self.model.loadings[place]
         self._update()
 
     @property
@@ -68,7 +79,7 @@ class Search:
 
     def _update(self) -> None:
         """What the next dollar in each stock costs in risk, and the part that is its own."""
-        self.own_risk = self.aversion * self.model.own_variance * self.weights
+        self.own_risk = self._own_aversion * self.weights
         self.risk = self.model.loadings @ (self.aversion * self._exposures) + self.own_risk
 
 
@@ -79,20 +90,22 @@ def _fast(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    from bot.stats.kernels import kernel
+    from bot.stats.kernels import kernel, subroutine
 
+    subroutine(_worths)
     return kernel(function)
 
 
 def _worths(
-    legs: Integers,
-    weights: Floats,
-    covariances: Floats,
+    legs: Any,
+    weights: Any,
+    covariances: Any,
     gain: Floats,
     risk: Floats,
     orders: Floats,
     aversion: float,
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Any, Any, Any]:
+    """Of one change, or of arrays of them."""
     i, j, a, b = legs[0], legs[1], weights[0], weights[1]
     size, order_i, order_j = np.abs(a) + np.abs(b), orders[i], orders[j]
     variance = a * a * covariances[0] + b * b * covariances[1] + 2 * a * b * covariances[2]
@@ -104,13 +117,22 @@ def _worths(
 
 
 def _ranked(
-    gain: Floats,
-    risk: Floats,
-    traded: Floats,
+    legs: Integers,
+    weights: Floats,
+    covariances: Floats,
+    stock_gain: Floats,
+    stock_risk: Floats,
+    orders: Floats,
+    aversion: float,
     toll: float,
     rent: float,
-    is_undecided: NDArray[np.bool_],
+    is_undecided: Flags,
+    worths: Floats,
 ) -> Integers:
+    latest = _worths(legs, weights, covariances, stock_gain, stock_risk, orders, aversion)
+    for kind in range(3):
+        worths[kind] = np.where(is_undecided, latest[kind], worths[kind])
+    gain, risk, traded = latest
     surplus = gain - risk - toll * traded - rent
     rows = np.flatnonzero(is_undecided & (surplus > 0))
     return rows[np.argsort(-surplus[rows], kind="mergesort")]

@@ -30,7 +30,7 @@ class UserSizer:
         except InputError as error:
             self.failure = error
             return
-        for row in draft.held.chose(Choice.HOLD).nonzero()[0].tolist():
+        for row in draft.held.rows_of(Choice.HOLD):
             if draft.held.pairs[row].name in names:
                 draft.close(row, Reason.SIZER_CLOSED)
 

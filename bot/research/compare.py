@@ -134,7 +134,7 @@ def _stores(
     stores: dict[str, Store] = {}
     for name, strategy in strategies.items():
         with blaming(name):
-            ahead = ReadingAhead(strategy.settings, scenario.prices.history)
+            ahead = ReadingAhead(strategy.settings, scenario.prices)
             stores[name] = simulate(scenario, ahead, report).store
     return stores
 

@@ -27,6 +27,7 @@ from bot.market.holidays import next_session_day
 from bot.research.output import check_output, write_output
 from bot.research.read_ahead import ReadingAhead
 from bot.research.scenario import Scenario, unattended
+from bot.stats.clustering import one_thread
 from bot.store.store import memory_store
 from bot.strategy.strategy import Strategy
 
@@ -60,7 +61,7 @@ def replay(
         check_output(Path(out))
     index = settings.alpaca.benchmark
     scenario = Scenario.load(prices, start, end, membership, benchmark, columns, index)
-    context = simulate(scenario, ReadingAhead(settings, scenario.prices.history), progress)
+    context = simulate(scenario, ReadingAhead(settings, scenario.prices), progress)
     preview(context, Session.on(next_session_day(scenario.prices.days[-1])))
     results = Results(context.store)
     if out is not None:
@@ -89,5 +90,6 @@ def simulate(
         if progress and due.job is Job.CLOSE:
             progress(simulated.row(due.session.day) - before, len(simulated.days) - 1 - before)
 
-    Engine(context).run_until(after_each=report)
+    with one_thread():  # the other cores read ahead, and idle BLAS threads would spin on them
+        Engine(context).run_until(after_each=report)
     return context

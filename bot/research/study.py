@@ -42,7 +42,7 @@ def study(
     scenario = Scenario.load(prices, start, end, membership, columns=columns, symbols=legs)
     history = scenario.prices.history
     closes = _overlap(history, legs, settings.selection.formation_days)
-    strategy = ReadingAhead(settings, history)
+    strategy = ReadingAhead(settings, scenario.prices)
     if start is None and len(closes) > strategy.warm_up + TRADED_DAYS:
         scenario = replace(scenario, start=closes.index[-TRADED_DAYS].date())
     return Study(closes, settings, Results(simulate(scenario, strategy).store))

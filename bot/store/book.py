@@ -15,7 +15,7 @@ from bot.core.broker import Block, CorporateAction
 from bot.core.records import Totals
 from bot.core.sections import TradeParameters
 from bot.core.trade import Fill, Stage, Trade
-from bot.store.database import Database, Row, Table
+from bot.store.database import Database, Row, Table, columns_of
 
 _read_parameters = lru_cache(TradeParameters.model_validate_json)
 
@@ -26,20 +26,14 @@ class _Trades(Table[Trade]):
     def write(self, records: Sequence[Trade]) -> None:
         known = {id(trade.parameters): trade.parameters for trade in records}
         ids = {key: self._parameters_id(parameters) for key, parameters in known.items()}
-        trades = [
-            trade.as_dict()
-            | trade.pair.as_dict()
-            | {"parameters_id": ids[id(trade.parameters)]}
-            | {"opened": trade.opened, "pnl": trade.pnl, "cost": trade.cost}
-            for trade in records
-        ]
-        lots = [
-            lot.as_dict() | {"trade_id": trade.id, "leg": leg}
-            for trade in records
-            for leg, lot in enumerate(trade.lots)
-        ]
-        self.db.upsert("trades", trades)
-        self.db.upsert("lots", lots)
+        trades = columns_of(records, "opened", "pnl", "cost")
+        trades |= columns_of([trade.pair for trade in records])
+        trades["parameters_id"] = [ids[id(trade.parameters)] for trade in records]
+        self.db.upsert_columns("trades", trades)
+        lots = columns_of([lot for trade in records for lot in trade.lots])
+        lots["trade_id"] = [trade.id for trade in records for _ in trade.lots]
+        lots["leg"] = [0, 1] * len(records)
+        self.db.upsert_columns("lots", lots)
 
     def select(self, condition: str = "", *parameters: object) -> list[Trade]:
         chosen = f"SELECT id FROM trades {condition}"

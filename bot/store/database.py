@@ -6,20 +6,20 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from datetime import date
 from functools import cached_property, lru_cache
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 
 from bot.core.files import replacing
-from bot.core.record import Record
 
 if TYPE_CHECKING:
     import sqlite_utils
 
 T = TypeVar("T")
 Row = dict[str, Any]
+Columns = dict[str, Iterable[Any]]
 _INNER = nullcontext()
 
 
@@ -129,7 +129,12 @@ class Database:
 
     def upsert(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert rows, by column name, in place of any that have the same key."""
-        columns = [column for column in self.columns(table) if rows and column["name"] in rows[0]]
+        if rows:
+            self.upsert_columns(table, {name: map(itemgetter(name), rows) for name in rows[0]})
+
+    def upsert_columns(self, table: str, cells: Mapping[str, Iterable[Any]]) -> None:
+        """The same from columns. Those that the table lacks are left out."""
+        columns = [column for column in self.columns(table) if column["name"] in cells]
         names = [f'"{column["name"]}"' for column in columns]
         sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
         if keys := ", ".join(column["name"] for column in columns if column["pk"]):
@@ -138,11 +143,9 @@ class Database:
             sql += f" ON CONFLICT ({keys}) DO UPDATE SET {changes}"
         values: list[Iterable[Any]] = []
         for column in columns:
-            cells = map(itemgetter(column["name"]), rows)
             encode = _ENCODERS.get(column["type"].partition(" ")[0])
-            values.append(map(encode, cells) if encode else cells)
-        if rows:
-            self.connection.executemany(sql, zip(*values, strict=True))
+            values.append(map(encode, cells[column["name"]]) if encode else cells[column["name"]])
+        self.connection.executemany(sql, zip(*values, strict=True))
 
     def check(self) -> None:
         """Read every page, and raise if one is damaged."""
@@ -193,8 +196,13 @@ class Table(Generic[T]):
         return msgspec.convert(rows, list[self.kind], strict=False)  # type: ignore[name-defined]
 
     def write(self, records: Sequence[T]) -> None:
-        self.db.upsert(self.name, [self.row(record) for record in records])
+        self.db.upsert_columns(self.name, self.cells(records))
 
-    def row(self, record: T) -> Row:
-        assert isinstance(record, Record)
-        return record.as_dict()
+    def cells(self, records: Sequence[T]) -> Columns:
+        return columns_of(records)
+
+
+def columns_of(records: Sequence[Any], *properties: str) -> Columns:
+    """The fields of records of one kind, and those properties. Each is read only if it is used."""
+    names = (*records[0].__struct_fields__, *properties)
+    return {name: map(attrgetter(name), records) for name in names}

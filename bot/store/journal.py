@@ -1,16 +1,16 @@
 """The bot's state, and the record of its days, jobs, events, alerts and operator requests."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import Any
 
 from bot.core.records import BotState, Day, Event, Job, PastSettings, Request, Run, Trouble
-from bot.store.database import Database, Row, Table
+from bot.store.database import Columns, Database, Table
 
 
 class _State(Table[BotState]):
-    def row(self, record: BotState) -> Row:
-        return record.as_dict() | {"id": 1}
+    def cells(self, records: Sequence[BotState]) -> Columns:
+        return super().cells(records) | {"id": [1]}
 
 
 class Journal:

@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -18,7 +19,7 @@ from bot.core.forecast import BookForecast, StockModel
 from bot.core.outlook import Outlook, Signals
 from bot.core.pair import Pair, Reset, Screening
 from bot.core.reasons import Reason
-from bot.store.database import Database, Row, Table
+from bot.store.database import Columns, Database, Row, Table, columns_of
 from bot.store.packing import CODE, INDEX, Legs, Packed, decode, encode, pack, unpack
 
 Dated = tuple[date, Decision]
@@ -27,13 +28,15 @@ Dated = tuple[date, Decision]
 class _Decisions(Table[Dated]):
     """The numbers that only some decisions have share one column of JSON."""
 
-    def write(self, records: Sequence[Dated]) -> None:
+    def cells(self, records: Sequence[Dated]) -> Columns:
+        days, decisions = zip(*records, strict=True)
         own = {column["name"] for column in self.db.columns(self.name)}
         others = [name for name in Decision.__struct_fields__ if name not in own]
-        rows = [decision.as_dict() | {"day": day} for day, decision in records]
-        for row in rows:
-            row["numbers"] = {name: row[name] for name in others if row[name] is not None}
-        self.db.upsert(self.name, rows)
+        numbers = (
+            {name: value for name, value in zip(others, values, strict=True) if value is not None}
+            for values in map(attrgetter(*others), decisions)
+        )
+        return columns_of(decisions) | {"day": days, "numbers": numbers}
 
     def read(self, rows: list[Row]) -> list[Dated]:
         for row in rows:
@@ -47,8 +50,8 @@ class _Decisions(Table[Dated]):
 
 
 class _Outlook(Table[Outlook]):
-    def row(self, record: Outlook) -> Row:
-        return {"id": 1, "outlook": encode(record)}
+    def cells(self, records: Sequence[Outlook]) -> Columns:
+        return {"id": [1], "outlook": map(encode, records)}
 
     def read(self, rows: list[Row]) -> list[Outlook]:
         return [decode(row["outlook"], Outlook) for row in rows]
@@ -57,8 +60,8 @@ class _Outlook(Table[Outlook]):
 class _Model(Table[StockModel | None]):
     """Only the latest is kept: nothing reads an earlier one, and a reset can make it again."""
 
-    def row(self, record: StockModel | None) -> Row:
-        return {"id": 1, "model": encode(record) if record else b""}
+    def cells(self, records: Sequence[StockModel | None]) -> Columns:
+        return {"id": [1], "model": [encode(model) if model else b"" for model in records]}
 
     def read(self, rows: list[Row]) -> list[StockModel | None]:
         return [decode(row["model"], StockModel) for row in rows if row["model"]]
@@ -120,7 +123,7 @@ class Plans:
         day, reset = signals.day, signals.reset
         with self.db.transaction():
             for table, choice in ((held, Choice.EXIT), (watched, Choice.ENTER)):
-                for row in table.chose(choice).nonzero()[0].tolist():
+                for row in table.rows_of(choice):
                     self._decisions.add((day, table.row(row)))
             if held.pairs:
                 self._mornings.put((day, True), pack(day, held, None, None))

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from bot.core.sections import ClusteringSettings
 from bot.stats import clustering
 from bot.stats.arrays import Floats
-from bot.strategy.stock_model import daily_returns
 from bot.strategy.universe import Universe
 
 Indices = NDArray[np.intp]
@@ -44,9 +43,12 @@ def cluster(
         return one_cluster(size)
 
     is_ward, closes = settings.method == "ward", universe.closes
-    returns = daily_returns(closes) if is_ward else closes[1:] / closes[:-1] - 1
     components = int(settings.components) if settings.components >= 1 else settings.components
-    points = clustering.principal_components(returns, components, settings.standardise)
+    if is_ward and settings.standardise:
+        points = universe.places(components)
+    else:
+        returns = universe.returns if is_ward else closes[1:] / closes[:-1] - 1
+        points = clustering.principal_components(returns, components, settings.standardise)
     if is_ward:
         # Without the market, and by direction alone: how a stock moves, not how much.
         own = points[:, 1:] if points.shape[1] > 1 else points

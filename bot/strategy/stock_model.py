@@ -15,12 +15,12 @@ from bot.core.reasons import Reason
 from bot.core.settings import Settings
 from bot.market.history import History
 from bot.stats.arrays import Floats, Integers
-from bot.stats.clustering import one_thread, principal_components
+from bot.stats.clustering import one_thread
 from bot.strategy.news import QUARTER, news_days
-from bot.strategy.universe import Universe
+from bot.strategy.universe import Universe, daily_returns
 
 YEAR = 4 * QUARTER
-RISK_CLIP, FORECAST_CLIP = 0.15, 0.2  # of daily log returns: one crash is not a year's story
+FORECAST_CLIP = 0.2  # of daily log returns
 STOCKS_A_FACTOR = 5
 # Factors fitted on a window explain more of it than they will of the days after.
 OWN_MARKUP, LEAST_OWN_SHARE = 1.25, 0.08
@@ -31,13 +31,9 @@ MOMENTUM, SEASON, NEWS_DUE = 0.002, 0.002, 0.004
 LAST_MONTH, FORTNIGHT = 20, 10
 
 
-def daily_returns(closes: Floats, clip: float = RISK_CLIP) -> Floats:
-    return np.clip(np.log(closes[1:] / closes[:-1]), -clip, clip)
-
-
 def by_volatility(universe: Universe) -> Universe:
     """The most volatile first, in place of the alphabet. A stock that never moved is left out."""
-    volatility = daily_returns(universe.closes).std(axis=0)
+    volatility = universe.returns.std(axis=0)
     order = np.lexsort((universe.closes[-1:].sum(axis=0), -volatility))
     order, flat = np.split(order, [np.count_nonzero(volatility > 0)])
     return Universe(
@@ -51,10 +47,10 @@ def by_volatility(universe: Universe) -> Universe:
 def fit_model(
     day: date, history: History, universe: Universe, pairs: Sequence[Pair], settings: Settings
 ) -> StockModel:
-    symbols, returns = universe.symbols, daily_returns(universe.closes)
+    symbols, returns = universe.symbols, universe.returns
     volatility = returns.std(axis=0)
     factors = min(settings.portfolio.factors, max(1, len(symbols) // STOCKS_A_FACTOR))
-    places = principal_components(returns, factors, standardise=True) / math.sqrt(len(returns))
+    places = universe.places(factors) / math.sqrt(len(returns))
     basis = places / np.linalg.norm(places, axis=0).clip(1e-12)
     scaled = returns / volatility
     with one_thread():

@@ -1,8 +1,9 @@
 """Which stocks a reset may choose from."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -15,17 +16,36 @@ from bot.core.symbols import some
 from bot.market.history import History, fill_gaps, medians
 from bot.market.pair_lists import own_symbols
 from bot.stats.arrays import Floats
+from bot.stats.clustering import principal_components
 
 MISSING_NAMED = 10
 # Stocks are halted and delisted one at a time. A larger share without bars is a hole in the feed.
 LARGEST_GAP = 0.2
+RISK_CLIP = 0.15  # of daily log returns: one crash is not a year's story
 
 
-class Universe(NamedTuple):
+@dataclass(frozen=True)
+class Universe:
     symbols: list[str]  # in the order that decides ties, and which stock a test regresses on which
     closes: Floats  # days x symbols, without gaps
     excluded: dict[str, Reason]
     funnel: dict[str, int]
+    _places: dict[int | float, Floats] = field(default_factory=dict)
+
+    @cached_property
+    def returns(self) -> Floats:
+        return daily_returns(self.closes, RISK_CLIP)
+
+    def places(self, components: int | float) -> Floats:
+        """Each stock's, by `principal_components`. The clusters and the risk model share them."""
+        if components not in self._places:
+            found = principal_components(self.returns, components, standardise=True)
+            self._places[components] = found
+        return self._places[components]
+
+
+def daily_returns(closes: Floats, clip: float) -> Floats:
+    return np.clip(np.log(closes[1:] / closes[:-1]), -clip, clip)
 
 
 def eligible(candidates: Collection[str], settings: Settings, day: date | None = None) -> set[str]:

@@ -1,7 +1,7 @@
 """Market data from price history. It tells only what is known by the clock."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 import numpy as np
@@ -26,14 +26,13 @@ class SimulatedMarket:
         self.prices = simulated
         self.clock = clock
         self.costs = costs
-        self._listed = {*simulated.stocks, *named} & simulated.columns.keys()
+        self._named = named
         self._located: tuple[datetime, int, bool] | None = None
-        self._marks: tuple[int, bool, list[float]] | None = None
+        self._marks: tuple[int, bool, Sequence[float]] | None = None
         self._quotes: dict[str, Quote | None] = {}  # of the moment last located
 
     def candidates(self, day: date) -> Collection[str]:
-        membership = self.prices.membership
-        return self._listed if membership is None else membership.on(day)
+        return self.prices.candidates(day, self._named)
 
     def history(self, symbols: Collection[str], day: date, length: int) -> History:
         history = self.prices.history.before(day, length)
@@ -65,23 +64,23 @@ class SimulatedMarket:
         row, is_open = self.locate(self.clock.now())
         if not is_open:
             return {}
-        cost, prices = self.costs.per_fill, self._by_symbol(self.prices.traded[row], symbols)
-        traded = np.fromiter(prices.values(), float, len(prices))
-        bid, ask = (np.rint((traded + side * traded * cost) * 1e6) / 1e6 for side in (-1, 1))
+        traded = self.prices.traded[row]
+        edge = traded * self.costs.per_fill
+        bid, ask = np.rint((traded - edge) * 1e6) / 1e6, np.rint((traded + edge) * 1e6) / 1e6
         is_usable = (bid > 0) & (ask <= bid * (1 + MAX_QUOTE_WIDTH))
-        return dict(zip(prices, np.where(is_usable, (bid + ask) / 2, traded).tolist(), strict=True))
+        return self._by_symbol(np.where(is_usable, (bid + ask) / 2, traded), symbols)
 
     def closes(self, symbols: Collection[str], day: date) -> dict[str, float]:
         return self._by_symbol(self.prices.close[self._finished_row(day)], symbols)
 
-    def marks(self, row: int, is_open: bool) -> list[float]:
+    def marks(self, row: int, is_open: bool) -> Sequence[float]:
         """Each column's latest price, during that session or after it."""
         if self._marks is None or self._marks[0] != row or self._marks[1] != is_open:
             latest = self.prices.last_close[row]
             if is_open:
                 traded = self.prices.traded[row]
                 latest = np.where(np.isnan(traded), self.prices.last_close[row - 1], traded)
-            self._marks = (row, is_open, latest.tolist())
+            self._marks = (row, is_open, _listed(latest))
         return self._marks[2]
 
     def raw_bars(self, symbol: str, start: date) -> list[RawBar]:
@@ -125,11 +124,16 @@ class SimulatedMarket:
         return row, is_open
 
     def _by_symbol(self, row: Floats, symbols: Collection[str]) -> dict[str, float]:
-        columns, price = self.prices.columns, row.item
-        return {s: found for s in symbols if s in columns and (found := price(columns[s])) > 0}
+        columns, prices = self.prices.columns, _listed(row)
+        return {s: found for s in symbols if s in columns and (found := prices[columns[s]]) > 0}
 
     def _finished_row(self, day: date) -> int:
         row = self.prices.row(day)
         if self.clock.now() < self.prices.sessions[row].close:
             raise LookupError(f"the close of {day} is not known yet")
         return row
+
+
+def _listed(row: Floats) -> Sequence[float]:
+    """Plain floats, made only as they are read."""
+    return row.data

@@ -49,6 +49,12 @@ class SimulatedPrices:
         """The row of the last session on or before `day`."""
         return bisect_right(self.days, day) - 1
 
+    def candidates(self, day: date, named: Collection[str]) -> Collection[str]:
+        """The day's members, or else every stock. The user may name an index too."""
+        if self.membership is None:
+            return {*self.stocks, *named} & self.columns.keys()
+        return self.membership.on(day)
+
     def _delistings(self) -> dict[str, list[CorporateAction]]:
         rows = np.arange(len(self.days), dtype=np.int32)[:, None]
         last_bar = np.maximum.accumulate(np.where(np.isnan(self.history.printed), -1, rows), axis=0)

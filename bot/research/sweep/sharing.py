@@ -6,6 +6,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
+from bot.brokers.simulated.prices import SimulatedPrices
 from bot.core.pair import Pair, Reset, Screening
 from bot.core.settings import Settings
 from bot.market.history import History
@@ -70,8 +71,8 @@ def topics(settings: Settings) -> tuple[str, str, str]:
 class SharingStrategy(ReadingAhead):
     """Gives the answers of `Strategy`. `sweep_id` stands for the prices and all other files."""
 
-    def __init__(self, settings: Settings, whole: History, sweep_id: str) -> None:
-        super().__init__(settings, whole)
+    def __init__(self, settings: Settings, prices: SimulatedPrices, sweep_id: str) -> None:
+        super().__init__(settings, prices)
         self._clusters, self._resets, self._fits = (
             _shelf(sweep_id, topic) for topic in topics(settings)
         )

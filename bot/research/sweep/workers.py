@@ -66,7 +66,7 @@ def _run(scenario: Scenario, sweep_id: str, key: str, settings: Settings) -> Out
                 "the worker has other code or files than the sweep: pairsbot, a plug-in or a "
                 "list was edited, or differs there; start the sweep in a new process"
             )
-        strategy = SharingStrategy(settings, scenario.prices.history, sweep_id)
+        strategy = SharingStrategy(settings, scenario.prices, sweep_id)
         store = simulate(scenario, strategy, keeps_explanations=False).store
         days, trades = equity_table(store), store.book.next_id() - 1
     except (Exception, SystemExit) as error:  # a user's rule may raise anything
