@@ -55,5 +55,5 @@ def trades_within(store: Store, trades: pd.DataFrame, first: date, last: date) -
 
 
 def _totals(store: Store, day: date, ids: "pd.Series[int]") -> pd.DataFrame:
-    stored, nothing = open_totals.read(store.db, day), [0] * len(TOTALS)
+    stored, nothing = store.open_totals.read(day), [0] * len(TOTALS)
     return pd.DataFrame([stored.get(n, nothing) for n in ids], columns=TOTALS, dtype=float) / DOLLAR

@@ -14,7 +14,6 @@ from bot.engine.context import Context
 from bot.engine.marks import mark
 from bot.execution.corporate.bookings import as_booked
 from bot.execution.notifier import Notifier
-from bot.store import open_totals
 from bot.store.journal import Journal
 from bot.store.store import Store
 
@@ -77,7 +76,7 @@ def close(context: Context, session: Session) -> None:
         _summarise(store, notifier, record, sorted({item.symbol for item in unmarked}), in_arrears)
         journal.save_day(record)
         if store.plans.keeps_explanations:
-            open_totals.save(store.db, day, book.active().values())
+            store.open_totals.save(day, book.active().values())
         journal.record(Run(day, Job.CLOSE, Outcome.DONE, context.clock.now()))
     if state.unmarked or state.unbenchmarked:
         fill_arrears(context)

@@ -178,9 +178,9 @@ def _commit(context: Context, signals: Signals, targets: Targets, is_first: bool
     store.book.save(*targets.trades.values())
     store.plans.add_decisions(signals, targets.held, targets.watched)
     if book := targets.book:
-        for first in () if is_first else store.plans.forecasts(last=1):
-            if first.day == book.day:  # only it saw the book as the last session left it
-                book = book.replace(factor_pnl=first.factor_pnl)
+        earlier = [] if is_first else store.plans.forecasts(last=1)
+        if earlier and earlier[0].day == book.day:  # only it saw the book as the last close left it
+            book = book.replace(factor_pnl=earlier[0].factor_pnl)
         store.plans.add_forecast(book)
     for trade in targets.trades.values():
         reason, name = trade.exit_reason, trade.pair.name
@@ -195,9 +195,7 @@ def _report_entries(context: Context, targets: Targets, has_entered: bool) -> No
     watched, notifier = targets.watched, context.notifier
     skipped = set[Reason]()
     if not (has_entered or watched.trade_ids.any()):
-        skipped = {
-            watched.outcome(row)[1] for row in watched.rows_of(Choice.SKIP)
-        }
+        skipped = {watched.outcome(row)[1] for row in watched.rows_of(Choice.SKIP)}
     causes = skipped & (OUT_OF_ORDER if targets.held.pairs else OUT_OF_ORDER | NOTHING_FITS)
     if not causes or notifier.is_failing(Step.QUOTES):
         notifier.all_clear("no_entries")

@@ -12,7 +12,6 @@ from bot.core.sections import CostSettings
 from bot.core.trade import Lot, Trade
 from bot.execution.corporate.bookings import as_booked
 from bot.execution.ports import MarketData
-from bot.store import open_totals
 from bot.store.book import Book
 from bot.store.store import Store
 
@@ -72,7 +71,7 @@ def mark_late_closes(store: Store, market: MarketData) -> None:
             if record:
                 journal.save_day(record)
             for trade_id, gain in gains:
-                open_totals.restate(store.db, day, trade_id, gain)
+                store.open_totals.restate(day, trade_id, gain)
             others = [item for item in journal.state().unmarked if item.day != day]
             journal.update(unmarked=(*others, *owed))
             for trade in list(book.active().values()):

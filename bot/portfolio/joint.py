@@ -24,7 +24,7 @@ from bot.portfolio.sizing import nearest_shares
 BP = 1e-4
 # The Sharpe ratio that forecasts reach grows as the root of the number of stocks. These turn a
 # target for risk into the aversion and the leg that reach it.
-AVERSION, LEGS_A_TARGET, LARGEST_LEG = 0.05, 2.0, 0.05
+AVERSION, LEGS_A_TARGET, LARGEST_LEG = 0.05, 4.0, 0.05
 # A fill's cost is spread over the days that the gain lasts, and dearer fills make longer trades.
 TOLL, USUAL_FILL_BPS = 1.0 * BP, 5.0
 RENT = 0.2 * BP  # without it, lots that cancel each other would fill the gross limit
@@ -38,12 +38,13 @@ class Appetite(NamedTuple):
     entry_rent: float
 
     @classmethod
-    def of(cls, parameters: TradeParameters, stocks: int) -> Self:
+    def of(cls, parameters: TradeParameters, stocks: int, max_symbol: float | None) -> Self:
         target, breadth = parameters.portfolio.risk, math.sqrt(stocks)
         toll = TOLL * math.sqrt(max(parameters.costs.fill_bps, 1) / USUAL_FILL_BPS)
+        largest = min(LARGEST_LEG, (max_symbol or math.inf) / 2)  # whole shares need the room
         return cls(
             aversion=AVERSION * breadth / target,
-            leg=parameters.sizing.leg or min(LEGS_A_TARGET * target / breadth, LARGEST_LEG),
+            leg=parameters.sizing.leg or min(LEGS_A_TARGET * target / breadth, largest),
             toll=toll,
             entry_rent=RENT + (parameters.signal.entry / USUAL_ENTRY - 1) * (toll + RENT),
         )
@@ -57,7 +58,8 @@ def joint(draft: Draft, model: StockModel, forecast: Forecast) -> BookForecast |
         parameters = next(own, parameters)
     if not parameters.is_joint or draft.holdings.equity <= 0:
         return None
-    book = _JointBook(draft, model, forecast, Appetite.of(parameters, len(model.symbols)))
+    appetite = Appetite.of(parameters, len(model.symbols), draft.settings.risk.max_symbol)
+    book = _JointBook(draft, model, forecast, appetite)
     book.close_unwanted()
     if draft.signals.reset and draft.signals.reset.is_joint:
         draft.drop_taken_pairs()

@@ -6,28 +6,35 @@ from datetime import date
 import msgspec
 
 from bot.core.money import Money
+from bot.core.record import Record
 from bot.core.trade import Trade
-from bot.store.database import Database
+from bot.store.database import Database, Table
 
 FIELDS = ("pnl", "cost", "borrow", "dividends")
 ByTrade = dict[int, list[Money]]  # a trade's id -> its `FIELDS`
 
 
-def save(db: Database, day: date, trades: Iterable[Trade]) -> None:
-    _write(db, day, {t.id: [t.pnl, t.cost, t.borrow, t.dividends] for t in trades})
+class _Packed(Record, frozen=True):
+    day: date
+    totals: bytes
 
 
-def read(db: Database, day: date) -> ByTrade:
-    """Nothing for a day that an earlier release booked."""
-    packed = db.value("SELECT totals FROM open_totals WHERE day = ?", day)
-    return msgspec.msgpack.decode(packed, type=ByTrade) if packed else {}
+class OpenTotals:
+    def __init__(self, db: Database) -> None:
+        self._days = Table(db, "open_totals", _Packed)
 
+    def save(self, day: date, trades: Iterable[Trade]) -> None:
+        self._put(day, {t.id: [t.pnl, t.cost, t.borrow, t.dividends] for t in trades})
 
-def restate(db: Database, day: date, trade_id: int, gain: Money) -> None:
-    if trade_id in (totals := read(db, day)):
-        totals[trade_id][FIELDS.index("pnl")] += gain
-        _write(db, day, totals)
+    def read(self, day: date) -> ByTrade:
+        """Nothing for a day that an earlier release booked."""
+        packed = self._days.first("WHERE day = ?", day)
+        return msgspec.msgpack.decode(packed.totals, type=ByTrade) if packed else {}
 
+    def restate(self, day: date, trade_id: int, gain: Money) -> None:
+        if trade_id in (totals := self.read(day)):
+            totals[trade_id][FIELDS.index("pnl")] += gain
+            self._put(day, totals)
 
-def _write(db: Database, day: date, totals: ByTrade) -> None:
-    db.write("REPLACE INTO open_totals VALUES (?, ?)", day, msgspec.msgpack.encode(totals))
+    def _put(self, day: date, totals: ByTrade) -> None:
+        self._days.put(day, _Packed(day, msgspec.msgpack.encode(totals)))

@@ -19,6 +19,7 @@ from bot.store.database import Database
 from bot.store.journal import Journal
 from bot.store.migrations import MIGRATIONS, migrate
 from bot.store.migrations.v1 import APPLICATION_ID
+from bot.store.open_totals import OpenTotals
 from bot.store.orders import Orders
 from bot.store.plans import Plans
 
@@ -37,6 +38,7 @@ class Store:
         self.orders = Orders(db)
         self.plans = Plans(db)
         self.journal = Journal(db)
+        self.open_totals = OpenTotals(db)
         self.transaction = db.transaction
 
     def holdings(self) -> Holdings:

@@ -1,79 +1,52 @@
-"""The default method when a morning's `execute` runs twice, and when a price is in doubt."""
+"""While an entry waits for a quote, the morning's signals go through the portfolio again."""
 
 from datetime import time
 
 import numpy as np
-import pytest
 
-from bot.core.config import as_settings
 from bot.core.reasons import Reason
-from bot.engine.execute import execute
-from bot.engine.prepare import decide
-from bot.market.prices import Prices
-from bot.market.synthetic import synthetic_market
-from bot.strategy.strategy import Strategy
-from tests.support.contexts import run_to, started_context, trading_day
+from tests.support.contexts import (
+    WARM_UP,
+    events,
+    flat,
+    pairs_context,
+    prices_of,
+    run_to,
+    stretched,
+)
 
-WARM_UP, DAY = 100, 4
-SETTINGS = {"selection.formation_days": WARM_UP, "selection.max_pvalue": 0.3}
-PRICES = synthetic_market(0, stocks=20, days=WARM_UP + 8, pairs=6, breaking=0).prices
-
-
-def with_close(symbol, factor):
-    close = PRICES.close.copy()
-    close.loc[close.index[WARM_UP + DAY - 1], symbol] *= factor
-    return Prices(close, PRICES.open, PRICES.volume)
+PAIRS = ["AAA/BBB", "CCC/DDD"]
 
 
-def retry(context):
-    """As if an entry had been waiting for a quote, which has now come."""
-    plans = context.store.plans
-    plans.set_outlook(plans.outlook().replace(waiting=frozenset({"ZZAA/ZZAB"})))
-    execute(context, context.market.prices.sessions[WARM_UP + DAY])
+def without_quotes(context, unquoted):
+    midpoints = context.market.midpoints
+    context.market.midpoints = lambda symbols: midpoints(set(symbols) - unquoted)
+    return context
 
 
-@pytest.fixture(scope="module")
-def held():
-    context = run_to(started_context(PRICES, SETTINGS), DAY)
-    return next(
-        t for t in context.store.book.active().values() if t.entered < trading_day(context, DAY - 1)
-    )
+def test_one_entry_that_waits_is_no_alert_that_nothing_can_open():
+    rich = stretched([3, 3])
+    prices = prices_of({"AAA": rich, "BBB": flat(2), "CCC": rich, "DDD": flat(2)})
+    context = run_to(without_quotes(pairs_context(prices, PAIRS), {"CCC"}), 1, time(11))
+    assert [trade.pair.name for trade in context.store.book.trades()] == ["AAA/BBB"]
+    assert context.store.plans.outlook().waiting == {"CCC/DDD"}
+    assert not events(context, "no_entries")
 
 
-def test_a_retry_does_not_end_the_wait_on_a_false_close(held):
-    long, _ = held.long_and_short
-    context = run_to(started_context(with_close(long.symbol, 0.5), SETTINGS), DAY, time(9, 40))
-    assert context.store.book.trade(held.id).deferred
-    retry(context)
-    assert context.store.book.trade(held.id).is_held
-
-
-def test_a_retry_weighs_no_exit_again_and_keeps_the_factors_part():
-    context = run_to(started_context(PRICES, SETTINGS), DAY, time(9, 40))
-    before, factor_pnl = (
-        set(context.store.book.active()),
-        context.store.plans.forecasts()[-1].factor_pnl,
-    )
-    retry(context)
-    assert all(context.store.book.trade(key).is_held for key in before)
-    assert context.store.plans.forecasts()[-1].factor_pnl == factor_pnl != 0
-
-
-def test_how_far_a_false_close_is_off_changes_no_forecast(held):
-    gains = []
-    for factor in (0.5, 1.5, 100):
-        context = started_context(with_close(held.pair.y, factor), SETTINGS)
-        gains.append(run_to(context, DAY, time(9)).store.plans.outlook().signals.forecast.gain)
-    assert np.array_equal(gains[0], gains[1]) and np.array_equal(gains[0], gains[2])
-
-
-def test_a_change_of_method_on_a_reset_s_day_makes_a_reset_of_its_own():
-    context = run_to(
-        started_context(PRICES, SETTINGS | {"selection.reset_days": DAY}), DAY, time(9)
-    )
-    classic = Strategy(as_settings(SETTINGS | {"portfolio.method": "independent"}))
-    other = started_context(PRICES, classic.settings, store=context.store)
-    other.clock.skip_to(context.clock.now())
-    signals = decide(other, trading_day(other, DAY)).signals
-    assert signals.forecast and not signals.reset.is_joint
-    assert Reason.NOT_WORTH not in {decision.reason for decision in signals.watched.rows()}
+def test_a_loss_stop_that_only_a_late_quote_shows_goes_that_day():
+    closes = {
+        "AAA": stretched([3, 3, 3, 8]),
+        "BBB": flat(4),
+        "CCC": stretched([0, 0, 3, 3]),
+        "DDD": flat(4),
+    }
+    opens = {symbol: np.array(values) for symbol, values in closes.items()}
+    closes["AAA"][WARM_UP + 2] = np.nan
+    settings = {"stops.max_loss": 0.05, "stops.retest_z": "off"}
+    context = pairs_context(prices_of(closes, opens), PAIRS, settings)
+    run_to(without_quotes(context, unquoted := {"CCC"}), 2)
+    unquoted.add("AAA")
+    assert run_to(context, 3, time(9, 40)).store.book.trade(1).is_held
+    unquoted.remove("AAA")
+    assert run_to(context, 3, time(10)).store.book.trade(1).exit_reason is Reason.LOSS_STOP
+    assert context.store.plans.outlook().waiting == {"CCC/DDD"}

@@ -64,7 +64,7 @@ def plain_morning(signals, holdings, prices, settings, stopped):
         held.remove(key)
         closed.append(key)
 
-    leg = min(2 * target / root, 0.05) * equity
+    leg = min(4 * target / root, 0.05) * equity
     free = [p.key for p in signals.reset.pairs if p.name not in holdings.state.resting]
     free, opened = [key for key in free if key not in lots], {}
 
@@ -171,6 +171,28 @@ def test_the_limits_bind(limit, reason):
     assert abs(shares).sum() <= settings.risk.max_gross
     assert np.bincount(symbols, abs(shares)).max() <= settings.risk.max_symbol
     assert abs(shares.sum()) <= settings.risk.max_net
+
+
+def test_a_false_quote_of_a_held_stock_uses_up_no_limit():
+    *_, (signals, holdings, conditions, settings) = mornings(0, {"signal.entry": 1.5}, 3)
+    trades = choose_targets(signals, holdings, conditions, settings).trades
+    moving = {symbol for trade in trades.values() for symbol in trade.pair.key}
+    idle = min({s for trade in holdings.trades.values() for s in trade.pair.key} - moving)
+    misquoted = conditions.replace(prices=conditions.prices | {idle: 100 * conditions.prices[idle]})
+    assert any(trade.is_held for trade in trades.values())
+    assert choose_targets(signals, holdings, misquoted, settings).trades == trades
+
+
+def test_a_stock_renamed_between_resets_keeps_its_trade():
+    *_, (signals, holdings, conditions, settings) = mornings(0, {}, 3)
+    trade = holdings.trades[signals.held.trade_ids[0]]
+    y, x = trade.lots
+    renamed = trade.replace(lots=(y.replace(symbol="NEW"), x))
+    holdings = holdings.replace(trades=holdings.trades | {trade.id: renamed})
+    assert trade.id not in choose_targets(signals, holdings, conditions, settings).trades
+    at_reset = signals.replace(day=signals.reset.day)
+    left = choose_targets(at_reset, holdings, conditions, settings).trades[trade.id]
+    assert left.exit_reason is Reason.LEFT_UNIVERSE
 
 
 def test_exits_need_no_quote_and_no_account():
