@@ -11,22 +11,29 @@ ACTIONS = {"split", "dividend"}
 PLAIN_SPLIT = 1.5  # Raw prices cannot hide a split of this ratio.
 
 
-def prefer_adjusted(grid: Grid) -> None:
+def adjusted(grid: Grid) -> Grid:
+    """One table's bars by its own columns. Raw actions wait, as they reach into other tables."""
+    _prefer_adjusted(grid)
+    _apply_factors(grid)
+    return grid
+
+
+def _prefer_adjusted(grid: Grid) -> None:
     """Put a table's adjusted columns in the place of its raw ones."""
     fields = grid.fields
     if "adj_close" in fields:
-        adjusted, close = fields.pop("adj_close"), grid.values("close")
-        has_adjusted = ~np.isnan(adjusted).all(axis=0)
+        given, close = fields.pop("adj_close"), grid.values("close")
+        has_adjusted = ~np.isnan(given).all(axis=0)
         if "split" in fields:
             grid.values("volume")[:] *= np.where(has_adjusted, _later(_splits(grid)), 1.0)
         for action in fields.keys() & ACTIONS:
             fields[action][:, has_adjusted] = np.nan
         # A day without a close takes the factor of the day before, never of the day after.
-        grid.values("open")[:] *= np.where(has_adjusted, _carried(adjusted / close), 1.0)
-        np.copyto(close, adjusted, where=has_adjusted)
+        grid.values("open")[:] *= np.where(has_adjusted, _carried(given / close), 1.0)
+        np.copyto(close, given, where=has_adjusted)
         for field in ("open", "volume"):
-            if (given := fields.get(f"adj_{field}")) is not None:
-                np.copyto(grid.values(field), given, where=~np.isnan(given))
+            if (stated := fields.get(f"adj_{field}")) is not None:
+                np.copyto(grid.values(field), stated, where=~np.isnan(stated))
         for factor in FACTORS:
             fields.pop(factor, None)
         _drop_overflow(grid)
@@ -34,7 +41,7 @@ def prefer_adjusted(grid: Grid) -> None:
         fields.pop(field, None)
 
 
-def apply_factors(grid: Grid) -> None:
+def _apply_factors(grid: Grid) -> None:
     """Adjust a table's raw bars by the cumulative factors of CRSP or Compustat."""
     if not grid.fields.keys() & FACTORS:
         return

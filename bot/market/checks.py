@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bot.core.prints import SUSPECT_RATIO
 from bot.core.words import counted
+from bot.market.cells import Flags
 from bot.market.columns import Columns
 from bot.market.grids import Grid
 from bot.market.prices import LONGEST_CLOSURE, Prices
@@ -20,8 +21,6 @@ DATES_LISTED = 10  # for each symbol
 STALE_DAYS = 5
 SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50])
 SPLIT_TOLERANCE = 0.05  # of the log ratio
-
-Flags = NDArray[np.bool_]
 
 
 class Problem(TypedDict):
@@ -44,14 +43,15 @@ def check_prices(sources: Source, columns: Columns = None) -> dict[str, Any]:
     """
     reading = read_sources(sources, columns)
     prices = reading.prices
+    days = list(pd.DatetimeIndex(prices.close.index).strftime("%Y-%m-%d"))
     problems: list[Problem] = []
     counts, listed, unlisted = Counter[str](), Counter[str](), Counter[str]()
     for problem in (
         *(_overall("skipped_file", f"{name} holds no prices") for name in reading.skipped),
         *_faults(reading.grid),
-        *_moves(prices),
-        *_runs(prices),
-        *_coverage(prices),
+        *_moves(prices, days),
+        *_runs(prices, days),
+        *_coverage(prices, days),
     ):
         kind = problem["kind"]
         counts[kind] += problem["count"]
@@ -66,7 +66,6 @@ def check_prices(sources: Source, columns: Columns = None) -> dict[str, Any]:
     for origin in reading.origins:
         way = ways.setdefault(str({**origin, "source": ""}), {**origin, "tables": 0})
         way["tables"] += 1
-    days = _days(prices)
     return {
         "symbols": list(prices.close.columns),
         "first_date": days[0],
@@ -80,10 +79,6 @@ def check_prices(sources: Source, columns: Columns = None) -> dict[str, Any]:
         "problem_counts": dict(counts),
         "unlisted": dict(unlisted),
     }
-
-
-def _days(prices: Prices) -> list[str]:
-    return list(pd.DatetimeIndex(prices.close.index).strftime("%Y-%m-%d"))
 
 
 def _overall(kind: str, detail: str, dates: list[str] | None = None) -> Problem:
@@ -138,9 +133,9 @@ def _faults(grid: Grid) -> Iterator[Problem]:
     )
 
 
-def _moves(prices: Prices) -> Iterator[Problem]:
+def _moves(prices: Prices, days: list[str]) -> Iterator[Problem]:
     """Moves beyond the ratio at which the engine starts to doubt a price."""
-    days, symbols = _days(prices), list(prices.close.columns)
+    symbols = list(prices.close.columns)
     close, opens, previous, following = (
         np.log(frame.to_numpy())
         for frame in (
@@ -154,9 +149,10 @@ def _moves(prices: Prices) -> Iterator[Problem]:
     size = np.abs(move)
     spikes = (size > doubt) & (np.abs(following - previous) < size / 3)
     # The way back from a spike is no second problem.
-    returning = pd.DataFrame(np.where(np.isnan(close), np.nan, spikes)).ffill().shift() == 1
-    lasting = (size > doubt) & ~spikes & ~returning.to_numpy()
-    spikes &= ~returning.to_numpy()
+    was_spike = pd.DataFrame(np.where(np.isnan(close), np.nan, spikes)).ffill().shift()
+    returning = was_spike.to_numpy() == 1
+    lasting = (size > doubt) & ~spikes & ~returning
+    spikes &= ~returning
     splits = lasting.copy()
     splits[lasting] = (
         np.abs(size[lasting][:, None] / np.log(SPLITS) - 1).min(axis=1) < SPLIT_TOLERANCE
@@ -196,8 +192,8 @@ def _run_lengths(flags: Flags) -> NDArray[np.int32]:
     return lengths
 
 
-def _runs(prices: Prices) -> Iterator[Problem]:
-    days, symbols, close = _days(prices), list(prices.close.columns), prices.close
+def _runs(prices: Prices, days: list[str]) -> Iterator[Problem]:
+    symbols, close = list(prices.close.columns), prices.close
     gaps = _run_lengths((close.isna() & close.ffill().notna() & close.bfill().notna()).to_numpy())
     stale = _run_lengths(((close == close.shift()) | (prices.volume == 0)).to_numpy())
     yield from _by_symbol(
@@ -218,9 +214,9 @@ def _runs(prices: Prices) -> Iterator[Problem]:
     )
 
 
-def _coverage(prices: Prices) -> Iterator[Problem]:
+def _coverage(prices: Prices, days: list[str]) -> Iterator[Problem]:
     """What is missing from the whole source."""
-    dates, days = pd.DatetimeIndex(prices.close.index), np.array(_days(prices))
+    dates = pd.DatetimeIndex(prices.close.index)
     priced = prices.close.notna().any()
     for symbol in priced.index[~priced]:
         yield {**_overall("no_prices", "named, but without any close"), "symbol": symbol}
@@ -228,10 +224,10 @@ def _coverage(prices: Prices) -> Iterator[Problem]:
     if (long := np.flatnonzero(steps > LONGEST_CLOSURE)).size:
         long = long[np.argsort(-steps[long], kind="stable")]
         detail = f"no symbol has a bar in the {steps[long[0]].item().days - 1} days after this one"
-        yield _overall("calendar_gap", detail, days[long].tolist())
-    if (weekend := days[dates.day_of_week >= 5]).size:
+        yield _overall("calendar_gap", detail, [days[row] for row in long])
+    if weekend := [days[row] for row in np.flatnonzero(dates.day_of_week >= 5)]:
         detail = f"{len(weekend)} dates fall on weekends, and count only if half the symbols trade"
-        yield _overall("weekend", detail, weekend.tolist())
+        yield _overall("weekend", detail, weekend)
     # Several stocks in a hundred leave the market each year.
     years = (dates[-1] - dates[0]).days / 365.25
     stocks = int(priced.sum())

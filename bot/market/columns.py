@@ -72,6 +72,13 @@ def find_column(names: Sequence[str], role: str) -> int | None:
     return found[0][1] if found else None
 
 
+def find_columns(names: Sequence[str], *roles: str) -> dict[str, int]:
+    """The position of each role, or nothing unless the names fill them all."""
+    if not set(map(role_of, names)) >= set(roles):
+        return {}
+    return {role: find_column(names, role) or 0 for role in roles}
+
+
 def parse_columns(columns: Columns) -> dict[str, str]:
     """What `--columns` states: the column of each role, `layout=wide`, or a lone symbol's name."""
     if isinstance(columns, str):
@@ -87,4 +94,7 @@ def parse_columns(columns: Columns) -> dict[str, str]:
         raise InputError(f"--columns knows {', '.join(known)}, but not {unknown[0]!r}")
     if "layout" in stated and (stated["layout"] != "wide" or stated.keys() - {"layout", "date"}):
         raise InputError("--columns takes layout=wide alone or with date=, and no other layout")
+    taken = [name for key, name in stated.items() if name and key not in ("layout", "name")]
+    if len(set(map(str.lower, taken))) < len(taken):
+        raise InputError("--columns gives one column two roles")
     return stated

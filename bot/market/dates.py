@@ -1,6 +1,7 @@
 """Turn dates, however they are written, into trading days."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -11,13 +12,14 @@ from numpy.typing import NDArray
 
 from bot.core.errors import InputError
 from bot.core.session import NEW_YORK
-from bot.market.cells import Distinct, Flags, as_text, matches, replace
+from bot.market.cells import Distinct, as_text, matches, replace
 
 Days = NDArray[np.datetime64]
 
+NO_DAY = np.datetime64("NaT", "D")
 FRIDAY, SUNDAY = 4, 6
-_NAMED_MONTH = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
-# Each order of a date's parts, by the pattern that a column's name may give for it.
+# Formats of a date's three parts, once spaces stand between them.
+_CLEAR = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _ORDERS = {
     "MM/DD/YYYY": ("%m %d %Y", "%m %d %y"),
     "DD/MM/YYYY": ("%d %m %Y", "%d %m %y"),
@@ -32,41 +34,60 @@ _WEEKDAY_OR_ORDINAL = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(\d)(ST|ND|RD|TH)
 
 
 def parse_days(column: Distinct, name: str) -> Days:
-    """The trading day of each value, or NaT. All are read in one order of day and month."""
+    """The trading day of each value, or NaT. The column's name may state an order."""
     values = column.values
     if pa.types.is_timestamp(values.type) and not values.type.tz:
         return np.asarray(values).astype("M8[D]")
     if pa.types.is_floating(values.type):
         return _numbered_days(np.asarray(values, float))
     texts = pc.utf8_upper(as_text(values))
-    days: Days = np.full(len(texts), np.datetime64("NaT", "D"))
+    days: Days = np.full(len(texts), NO_DAY)
     if (numeric := matches(texts, r"^\d{1,19}(\.\d*)?$")).any():
         days[numeric] = _numbered_days(texts.filter(numeric).cast(pa.float64()).to_numpy())
     timed = matches(texts, ":").any()
     dates = replace(texts, _CLOCK, "") if timed else texts
-    if (
-        np.isnat(_fill(days, dates, "%Y-%m-%d")).any()
-        and matches(dates.filter(np.isnat(days)), r"\d").any()
-    ):
-        dates = replace(dates, r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3")
-        if named := matches(dates, "[A-Z]").any():
-            dates = replace(replace(dates, _WEEKDAY_OR_ORDINAL, r"\1"), "([A-Z]{3})[A-Z]*", r" \1 ")
-        dates = pc.ascii_trim_whitespace(replace(dates, "[^0-9A-Z]+", " "))
-        _fill(days, dates, "%Y %m %d", *(_NAMED_MONTH if named else ()))
-        days = _in_one_order(days, dates, column, name)
+    with suppress(pa.ArrowInvalid):  # the quick way, for ISO dates
+        iso = matches(dates, r"^\d{4}-\d\d-\d\d$")
+        days[iso] = dates.filter(iso).cast(pa.date32())
+    if matches(dates.filter(np.isnat(days)), r"\d").any():
+        days = _spelled_days(days, dates, column, name)
     # A stamp with a zone, unless at midnight, may have been moved there from its exchange's.
-    if (
-        timed
-        and (moved := matches(texts, _ZONE) & ~matches(texts, _MIDNIGHT) & ~np.isnat(days)).any()
-    ):
+    if timed and (moved := matches(texts, _ZONE) & ~matches(texts, _MIDNIGHT)).any():
         clocks = np.asarray(replace(texts.filter(moved), f"^.*?{_CLOCK}", r"1970-01-01 \1"))
         utc = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce", cache=False)
         days[moved] = _exchange_days(days[moved] + (utc.to_numpy("M8[s]") - np.datetime64(0, "s")))
     return days
 
 
-def _fill(days: Days, dates: pa.Array, *formats: str) -> Days:
-    """Fill the missing days whose text fits one of the formats."""
+def _spelled_days(known: Days, dates: pa.Array, column: Distinct, name: str) -> Days:
+    """Add the other dates, in the order of day and month that fits most of the column."""
+    dates = replace(dates, r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3")
+    if named := matches(dates, "[A-Z]").any():
+        dates = replace(replace(dates, _WEEKDAY_OR_ORDINAL, r"\1"), "([A-Z]{3})[A-Z]*", r" \1 ")
+    dates = pc.ascii_trim_whitespace(replace(dates, "[^0-9A-Z]+", " "))
+    known = _filled(known, dates, _CLEAR if named else _CLEAR[:1])
+    stated = [order for order, hint in _HINTS.items() if re.search(hint, name[:200], re.I)]
+    readings = {order: _filled(known, dates, _ORDERS[order]) for order in stated or _ORDERS}
+    best, *others = sorted(readings, key=lambda order: np.isnat(readings[order]).sum())
+    days = readings[best]
+    dated = ~np.isnat(days)
+    for order in others:
+        other = readings[order]
+        if np.isnat(other[dated]).any() or not (differ := dated & (days != other)).any():
+            continue
+        # 31/01/24 could be in 2031, but days read as years scatter a table over decades.
+        if order != "YY/MM/DD" or np.ptp(other[dated]) < np.ptp(days[dated]):
+            i = int(differ.argmax())
+            raise InputError(
+                f"the date {column.values[i].as_py()!r} in row {column.row(i)} is ambiguous, "
+                f"{days[i]} or {other[i]}: write dates as YYYY-MM-DD, or rename the column "
+                f"'Date ({best})' or 'Date ({order})'"
+            )
+    return days
+
+
+def _filled(known: Days, dates: pa.Array, formats: tuple[str, ...]) -> Days:
+    days = known.copy()
     for spelling in formats:
         # pandas is slow to fail, so it only gets texts of the right shape.
         shape = re.sub("%.", lambda part: _SHAPES[part[0]], f"^{spelling}$")
@@ -83,41 +104,11 @@ def _parse(dates: tuple[str, ...], spelling: str) -> Days:
     return found.to_numpy()
 
 
-def _in_one_order(known: Days, dates: pa.Array, column: Distinct, name: str) -> Days:
-    """Add the dates whose order of day, month and year only the whole column can show."""
-
-    def first(flags: Flags) -> str:
-        i = int(flags.argmax())
-        return f"{column.values[i].as_py()!r} in row {column.row(i)}"
-
-    stated = [order for order, hint in _HINTS.items() if re.search(hint, name[:80], re.IGNORECASE)]
-    readings = {
-        order: _fill(known.copy(), dates, *_ORDERS[order]) for order in stated[:1] or _ORDERS
-    }
-    dated = np.any([~np.isnat(days) for days in readings.values()], axis=0)
-    orders = [order for order, days in readings.items() if not np.isnat(days[dated]).any()]
-    if not orders:
-        a, b, *_ = (first(dated & np.isnat(days)) for days in readings.values())
-        raise InputError(f"the dates {a} and {b} are written in different orders")
-    one = readings[orders[0]]
-    for order in orders[1:]:
-        other = readings[order]
-        # 31/01/24 could be in 2031, but days read as years scatter a table over decades.
-        differ = dated & (one != other)
-        if differ.any() and (order != "YY/MM/DD" or np.ptp(other[dated]) < np.ptp(one[dated])):
-            raise InputError(
-                f"the date {first(differ)} is ambiguous, {one[differ][0]} or {other[differ][0]}: "
-                f"write dates as YYYY-MM-DD, or rename the column 'Date ({orders[0]})' or "
-                f"'Date ({order})'"
-            )
-    return one
-
-
 def _numbered_days(numbers: NDArray[np.float64]) -> Days:
     """Read a spreadsheet's serial days, YYYYMMDD, and Unix time in any unit."""
-    days = np.full(len(numbers), np.datetime64("NaT", "D"))
+    days = np.full(len(numbers), NO_DAY)
     if (fits := (numbers >= 10_000) & (numbers < 80_000)).any():
-        days[fits] = pd.to_datetime(numbers[fits].astype(int), unit="D", origin="1899-12-30")
+        days[fits] = np.datetime64("1899-12-30") + numbers[fits].astype(int)
     if (fits := (numbers >= 18e6) & (numbers < 1e8)).any():
         days[fits] = _parse(tuple(map(str, numbers[fits].astype(int).tolist())), "%Y%m%d")
     for seconds in (numbers, numbers / 1e3, numbers / 1e6, numbers / 1e9):

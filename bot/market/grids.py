@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bot.market.cells import Positions
+from bot.market.cells import Flags, Numbers, Positions
+from bot.market.dates import Days
 from bot.market.limits import check_limit
 from bot.stats.arrays import Floats
 
@@ -18,11 +18,10 @@ SAME = 1e-6
 class Grid:
     """Bars by field, and by kind the cells that had a fault: duplicate, conflict, non_positive."""
 
-    days: NDArray[np.datetime64]
+    days: Days
     symbols: list[str]
     fields: dict[str, Floats] = field(default_factory=dict)
-    faults: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
-    conflicting_rows: list[int] = field(default_factory=list)  # of one table's first conflict
+    faults: dict[str, Flags] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_limit("dates", len(self.days))
@@ -45,14 +44,14 @@ class Grid:
                 self.faults[kind] = np.zeros(self.shape, bool)
             self.faults[kind].reshape(-1)[cells] = True
 
-    def put(self, name: str, cells: Positions, values: NDArray[np.floating]) -> None:
+    def put(self, name: str, cells: Positions, values: Numbers) -> None:
         """Write values to cells, and flag those that get two. A blank never hides a value."""
         fresh = name not in self.fields
         flat = self.values(name).reshape(-1)
         if not (known := ~np.isnan(values)).all():
             cells, values = cells[known], values[known]
         if fresh:
-            flat[cells] = values
+            flat[cells] = values.astype(float, copy=False)  # quicker than a cast on the way
             if flat.size - np.count_nonzero(np.isnan(flat)) == len(cells):
                 return
             ordered = np.sort(cells)

@@ -13,8 +13,8 @@ import pyarrow as pa
 from bot.core.errors import InputError
 from bot.core.symbols import checked_symbol, some
 from bot.market import tables
-from bot.market.adjust import apply_actions, apply_factors, prefer_adjusted
-from bot.market.bars import Only, Unwanted, read_bars
+from bot.market.adjust import adjusted, apply_actions
+from bot.market.bars import Only, read_bars
 from bot.market.columns import FACTORS, Columns, parse_columns
 from bot.market.grids import Grid, merge
 from bot.market.layouts import Layout, NoPrices, find_layout
@@ -78,16 +78,12 @@ def load_prices(
     if isinstance(source, Prices) and not more:
         prices = source
     else:
-        prices = checked_prices(read_sources([source, *more], columns, only=only))
+        prices = checked_prices(read_sources([source, *more], columns, only=only and set(only)))
     if only is None:
         return prices
     if missing := [symbol for symbol in only if symbol not in prices.close.columns]:
-        raise _lacking(missing)
+        raise InputError(f"the prices lack {some(missing)}")
     return Prices(prices.close[only], prices.open[only], prices.volume[only])
-
-
-def _lacking(symbols: Sequence[str]) -> InputError:
-    return InputError(f"the prices lack {some(symbols)}")
 
 
 def checked_prices(reading: Reading) -> Prices:
@@ -95,12 +91,10 @@ def checked_prices(reading: Reading) -> Prices:
     grid = reading.grid
     if "conflict" in grid.faults:
         day, column = np.argwhere(grid.faults["conflict"])[0]
-        rows = " and ".join(f"row {row}" for row in grid.conflicting_rows)
         long = all(origin["layout"] == "long" for origin in reading.origins)
         raise InputError(
             f"{_names(reading.origins)}: {grid.symbols[column]} has duplicate bars for "
-            f"{grid.days[day]} that differ{rows and f', in {rows}'}: keep one (`pairsbot data "
-            "check` lists them)"
+            f"{grid.days[day]} that differ: keep one (`pairsbot data check` lists them)"
             + ("" if long else ", or name a column of symbols with --columns symbol=NAME")
         )
     return reading.prices
@@ -128,7 +122,7 @@ def read_sources(
                         raise
                     skipped.append(str(item))
         if not found and only:
-            raise _lacking(only)
+            raise InputError(f"the prices lack {some(sorted(only))}")
         if not found:
             raise InputError(f"no prices in {skipped[0]}" if skipped else "no prices were given")
         grid, origins = merge([grid for grid, _ in found]), [origin for _, origin in found]
@@ -173,37 +167,33 @@ def _read_item(
     item: Path | pd.DataFrame, stated: Mapping[str, str], unnamed: str | None, only: Only
 ) -> list[tuple[Grid, Origin]]:
     """Read every table of a file that holds prices."""
-    found, failures, is_passed_over = [], [], False
-    for table in tables.open_tables(item, stated.get("date", "")):
+    found, failures = [], []
+    opened = tables.open_tables(item)
+    for table in opened:
         try:
-            layout = find_layout(table.head, stated)
-            if only and layout.kind == "one symbol" and not table.sheet:
-                symbol = stated.get("name") or _lone_symbol(item, "", unnamed)
-                if checked_symbol(symbol) not in only:
-                    raise Unwanted
+            layout = find_layout(table, stated)
+            is_lone = layout.kind == "one symbol" and len(opened) == 1
+            if only and is_lone and _lone_symbol(item, "", stated, unnamed) not in only:
+                return []
             found.append((read_bars(table, layout, only), layout, table.sheet))
-        except Unwanted:
-            is_passed_over = True
         except NoPrices as failure:
             failures.append(failure)
         except InputError as error:
             raise InputError(f"sheet {table.sheet!r}: {error}" if table.sheet else error) from error
-    if not found and not is_passed_over:
+    if not found:
         raise failures[0] if failures else NoPrices("it is empty")
     for grid, layout, sheet in found:
-        prefer_adjusted(grid)
-        apply_factors(grid)
-        if layout.kind == "one symbol":
-            symbol = stated.get("name") or _lone_symbol(
-                item, sheet if len(found) > 1 else "", unnamed
-            )
-            grid.symbols = [checked_symbol(symbol)]
-    return [(grid, _origin(tables.source_name(item), layout)) for grid, layout, _ in found]
+        if grid and layout.kind == "one symbol":
+            grid.symbols = [_lone_symbol(item, sheet if len(found) > 1 else "", stated, unnamed)]
+    source = tables.source_name(item)
+    return [(adjusted(grid), _origin(source, layout)) for grid, layout, _ in found if grid]
 
 
-def _lone_symbol(item: Path | pd.DataFrame, sheet: str, unnamed: str | None) -> str:
-    if isinstance(item, pd.DataFrame):
-        return "UNNAMED"
+def _lone_symbol(
+    item: Path | pd.DataFrame, sheet: str, stated: Mapping[str, str], unnamed: str | None
+) -> str:
+    if stated.get("name") or isinstance(item, pd.DataFrame):
+        return checked_symbol(stated.get("name") or "UNNAMED")
     title = sheet or (Path(item.stem) if item.suffix.lower() == ".gz" else item).stem
     if symbol := symbol_in_file_name(title) or unnamed:
         return symbol
@@ -214,9 +204,8 @@ def _lone_symbol(item: Path | pd.DataFrame, sheet: str, unnamed: str | None) -> 
 
 
 def _origin(source: str, layout: Layout) -> Origin:
-    columns = {"date": layout.names[layout.date]}
-    if layout.symbol is not None:
-        columns["symbol"] = layout.names[layout.symbol]
+    labels = {role: i for role, i in layout.labels.items() if role in ("date", "symbol")}
+    columns = {role: layout.names[i] for role, i in labels.items()}
     for position, field, symbol in layout.columns:
         columns[field] = "one a symbol" if symbol else layout.names[position]
     if "adj_close" in columns:

@@ -1,7 +1,6 @@
 """Telling symbols from other text, in cells and in file names."""
 
 import re
-from collections.abc import Collection
 
 from bot.core.errors import InputError
 from bot.core.symbols import checked_symbol, normal_symbol
@@ -34,12 +33,12 @@ def looks_like_us_ticker(text: str) -> bool:
     return _US_TICKER.fullmatch(normal_symbol(text)) is not None
 
 
-def spelled(column: Distinct, skip: Collection[str] = ()) -> list[str]:
-    """The symbol of each distinct cell, or "" for those to skip."""
+def spelled(column: Distinct) -> list[str]:
+    """The symbol of each distinct cell."""
     symbols = []
     for i, text in enumerate(as_text(column.values).to_pylist()):
         try:
-            symbols.append("" if text in skip else checked_symbol(text))
+            symbols.append(checked_symbol(text))
         except InputError as error:
             raise InputError(f"row {column.row(i)}: {error}") from error
     return symbols

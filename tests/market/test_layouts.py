@@ -79,6 +79,13 @@ def test_tickers_that_look_like_column_words(file, word):
     assert closes(long) == {"KO": [1.5], word: [2.5]}
 
 
+def test_a_ticker_that_completes_a_fields_name(file):
+    assert closes(file("Date,Close_KO,Close_LAST\n2024-01-16,1,2\n")) == {"KO": [1], "LAST": [2]}
+    names = pd.MultiIndex.from_product([["Close", "Open", "Volume"], ["KO", "LAST"]])
+    frame = pd.DataFrame([[1, 2, 3, 4, 5, 6]], pd.to_datetime(["2024-01-16"]), names)
+    assert closes(frame) == closes(frame.swaplevel(axis="columns")) == {"KO": [1], "LAST": [2]}
+
+
 def test_several_such_tickers_and_a_true_total(file):
     found = closes(file("Date,NAME,KO,LAST,OPEN,PEP,TOTAL\n2024-01-16,1,2,3,4,5,15\n"))
     assert found == {"NAME": [1], "KO": [2], "LAST": [3], "OPEN": [4], "PEP": [5]}
@@ -86,7 +93,10 @@ def test_several_such_tickers_and_a_true_total(file):
 
 @pytest.mark.parametrize(
     "header",
-    ["Date,KO,LAST", "date,ko,last,pep", "Date,KO,CLOSE,PEP", "DATE,KO,PRICE,PEP", "Date,KO,PRICE"],
+    [
+        *("Date,KO,LAST", "date,ko,last,pep", "Date,KO,CLOSE,PEP", "DATE,KO,PRICE,PEP"),
+        *("Date,KO,PRICE", "Date,LOW,LAST,OPEN"),
+    ],
 )
 def test_a_layout_in_doubt_is_refused_until_it_is_stated(file, header):
     _, *names = header.split(",")
@@ -123,7 +133,7 @@ def test_stated_columns(file):
         ("colour=red", "not 'colour'"),
         ("layout=tall", "no other layout"),
         ("close=px", "close=px needs one column"),
-        ("close=open,open=open", "open=open needs one column of its own"),
+        ("close=open,open=open", "one column two roles"),
         ("symbol=KO", "given as name="),
         ("name==1", "not a symbol"),
         (["close"], "mapping or text"),
@@ -198,13 +208,12 @@ def test_compustat(file):
         ("2024-01-17,KO,1,234", "row 6 has more cells"),
         ('2024-01-17,KO,"2', "row 6: a quote is never closed"),
         ('2024-01-17,"KO,2', "row 6: a quote is never closed"),
-        ("2024-01-16,KO,2", "differ, in row 4 and row 6"),
         ("2024-01-16 10:00,KO,2", "as row 6 shows"),
         ("date,symbol,open", "row 6 starts another table"),
     ],
 )
 def test_a_message_about_a_row_gives_its_number(file, monkeypatch, chunk, row, cause):
-    monkeypatch.setattr("bot.market.text.CHUNK", chunk)
+    monkeypatch.setattr("bot.market.tables.CHUNK", chunk)
     path = file(f"My prices\n\ndate,symbol,close\n2024-01-16,KO,1,\n\n{row}\n2024-01-18,KO,3\n")
     with pytest.raises(InputError, match=cause):
         load_prices(path)

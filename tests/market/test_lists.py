@@ -78,7 +78,7 @@ def test_a_footer_is_no_symbol(file, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["KO\nNAME\nTOTAL", "KO,NAME,TOTAL", "ticker\nKO\nNAME\nTOTAL", "CODE\nKO\nNAME\nTOTAL"]
+    "text", ["KO\nNAME\nTOTAL", "KO,NAME,TOTAL", "ticker\nKO\nNAME\nTOTAL", "Code\nKO\nNAME\nTOTAL"]
 )
 def test_tickers_that_look_like_column_words(file, text):
     assert read_symbols(file(text)) == ["KO", "NAME", "TOTAL"]
@@ -114,20 +114,22 @@ def test_benchmark(file):
         (read_symbols, "\n", "empty"),
         (read_symbols, "symbol\n", "no symbols"),
         (read_symbols, "KO\nand some more!\n", "row 2: .* not a symbol"),
+        (read_symbols, "NAME\nKO\nPEP", "'NAME' could be a header or a symbol"),
+        (read_symbols, "KO,NAME\nPEP,TOTAL", "'NAME' could be a header or a symbol"),
         (read_symbols, "KO,Coca Cola\nPEP,PepsiCo", "row 1: .* head the symbols"),
         (read_symbols, "symbol\nKO\nCoca Cola\nPEP", "row 3: .* not a symbol"),
         (read_membership, "symbol,start_date\nKO,2020-01-02", "needs the columns"),
         (
             read_membership,
             "symbol,start,end\nKO,2020-01-02,2019-01-02",
-            "row 2: .* before it joins",
+            "row 2 ends on 2019-01-02, before its start",
         ),
         (read_membership, "symbol,start,end\nKO,2020-01-02,soon", "row 2: 'soon' is not a date"),
         (read_membership, "symbol,start,end\nKO,01/02/2020,", "ambiguous"),
         (read_sectors, "symbol,price\nKO,5", "need the columns"),
         (read_sectors, "symbol,sector\nKO,Drinks\nko,Food", "row 3: KO is in two sectors"),
         (read_sectors, "KO,Drinks\nPEP,Drinks", "named in a header"),
-        (read_membership, "date,symbol\n2020-01-02,KO\n,PEP", "row 3 has symbols but no date"),
+        (read_membership, "date,symbol\n2020-01-02,KO\n,PEP", "row 3 has no date"),
         (read_benchmark, "date,KO,PEP\n2024-01-16,1,2", "one symbol"),
     ],
 )

@@ -54,10 +54,11 @@ def test_dated_pairs(text, later):
         ("KO/KO\n", "row 1"),
         ("KO,PEP,2020-01-02\n", "need a header"),
         ("pair\n", "no pairs"),
-        ("pair,date\nKO/PEP,\n", "row 2 has a pair but no date"),
+        ("pair,date\nKO/PEP,\n", "row 2 has no date"),
         ("pair,date\nKO/PEP,soon\n", "row 2: 'soon' is not a date"),
         ("pair,chosen on\nKO/PEP,2020-01-02\n", "if 'chosen on' dates the pairs"),
-        ("pair,start,end\nKO/PEP,2020-03-02,2020-01-02\n", "KO/PEP leaves on 2020-01-02"),
+        ("pair,chosen\n\nKO/PEP,2020-01-02\nV/MA,\n", "if 'chosen' dates the pairs"),
+        ("pair,start,end\nKO/PEP,2020-03-02,2020-01-02\n", "row 2 ends on 2020-01-02"),
     ],
 )
 def test_a_bad_file_is_one_clear_error(text, words):

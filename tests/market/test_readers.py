@@ -178,6 +178,11 @@ def test_wide_file_whose_symbols_look_like_column_names(load):
     assert prices.open.isna().all(axis=None)
 
 
+def test_a_title_and_a_footer_do_not_set_the_separator(load):
+    prices = load("Prices, daily\n;KO;PEP\n16.01.2024;1,5;2\n17.01.2024;3;4\nSource: me, today\n")
+    assert prices.close.to_dict("list") == {"KO": [1.5, 3], "PEP": [2, 4]}
+
+
 def test_group_names_and_side_sums_are_no_symbols(load):
     prices = load("Date,Prices,,\n,KO,PEP,Total\n2024-01-16,1,2,3\n")
     assert prices.close.iloc[0].to_dict() == {"KO": 1, "PEP": 2}
@@ -221,7 +226,7 @@ REFUSED = {
     "date,close\n" + "".join(f"{2000 + i}-01-03,1\n" for i in range(20)): "download daily bars",
     "date,close\n2024-01-16,1\n2024-02-30,2": "'2024-02-30' is not a date",
     "date,close\n2024-01-16,1\n,2": "prices but no date",
-    "date,close\n13/01/2024,1\n01/14/2024,2": "different orders",
+    "date,close\n13/01/2024,1\n01/14/2024,2": "row 2: '13/01/2024' is not a date: .* one order",
     "date,close\n24/01/11,1\n24/01/12,2": "ambiguous",
     "date,close\n0024-01-16,1": "not within 1900",
     "date,close\n2024-01-16,about 5": "row 2: 'about 5' in column 'close' is not a number",
@@ -310,7 +315,7 @@ def test_workbooks(tmp_path):
 
 
 def test_a_file_read_in_many_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.market.text.CHUNK", 500)
+    monkeypatch.setattr("bot.market.tables.CHUNK", 500)
     text = long_frame().assign(note="one\ntwo\nthree").to_csv()
     (tmp_path / "bars.csv.gz").write_bytes(gzip.compress(text.encode()))
     assert_same(load_prices(tmp_path / "bars.csv.gz"), PRICES)
