@@ -58,9 +58,7 @@ class Conditions(Record, frozen=True):
     deadline: datetime  # for entries
     prices: dict[str, float] = field(default_factory=dict)  # fresh enough to size on
     funds: Funds | None = None  # None if anything that an entry needs went unanswered
-    restricted: dict[str, Asset] = field(
-        default_factory=dict
-    )  # the symbols that cannot be traded both ways
+    restricted: dict[str, Asset] = field(default_factory=dict)  # cannot be traded both ways
 
 
 class Outlook(Record, frozen=True):

@@ -99,7 +99,7 @@ def fresh_prices(market: MarketData, symbols: Collection[str]) -> dict[str, floa
 def follow_capital(store: Store, notifier: Notifier, account: Account, cap: float | None) -> None:
     """Deposits and withdrawals change the capital. They are no gain, and leave the drawdown be."""
     state, totals = store.journal.state(), store.book.totals()
-    capital = capital_of(account.equity + totals.unbooked(state.carry) - totals.pnl, cap)
+    capital = capital_of(true_equity(store, account) - totals.pnl, cap)
     before, after = state.capital + totals.pnl, capital + totals.pnl
     if abs(after - before) <= SMALLEST_TRANSFER * abs(before) or after <= 0:
         return
@@ -118,6 +118,11 @@ def follow_capital(store: Store, notifier: Notifier, account: Account, cap: floa
             f"sizes, limits and returns now count from equity of {dollars(after):,.0f} USD"
         )
         notifier.tell("notice", "capital", "account", message)
+
+
+def true_equity(store: Store, account: Account) -> Money:
+    """With the dividends, borrow and splits that a paper account leaves out."""
+    return account.equity + store.book.totals().unbooked(store.journal.state().carry)
 
 
 def capital_of(whole: Money, cap: float | None) -> Money:

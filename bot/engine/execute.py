@@ -16,7 +16,7 @@ from bot.core.reasons import RESTING_EXITS, STOPS, Reason
 from bot.core.records import Job, Outcome, Run, Step
 from bot.core.session import Session
 from bot.engine.agenda import EXECUTE_AFTER_OPEN
-from bot.engine.bookkeeping import follow_actions, fresh_prices, read_account
+from bot.engine.bookkeeping import follow_actions, fresh_prices, read_account, true_equity
 from bot.engine.context import Context
 from bot.engine.prepare import decide
 from bot.execution.notifier import AT_ONCE, GRACE
@@ -158,7 +158,7 @@ def _with_account(context: Context, signals: Signals, conditions: Conditions) ->
 
 def _funds(context: Context, account: Account) -> Funds:
     store = context.store
-    equity = dollars(account.equity + store.book.totals().unbooked(store.journal.state().carry))
+    equity = dollars(true_equity(store, account))
     if context.settings.account.capital is not None:
         equity = min(equity, store.equity())
     return Funds(equity, dollars(account.buying_power), account.can_trade and account.can_short)

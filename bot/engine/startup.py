@@ -10,7 +10,7 @@ from bot.core.records import BotState, Mode
 from bot.core.session import exchange_date
 from bot.core.symbols import some
 from bot.engine.agenda import current_session
-from bot.engine.bookkeeping import capital_of
+from bot.engine.bookkeeping import capital_of, true_equity
 from bot.engine.context import Context
 from bot.execution.ports import AN_INSTANT, Broker
 from bot.execution.repairs import new_prefix
@@ -97,7 +97,7 @@ def _note_changed_settings(context: Context, account: Account | None) -> None:
         if before != after:
             journal.change_settings(after, context.clock.now())
         if account and "account.capital" in changed:
-            whole = account.equity - store.book.totals().pnl
+            whole = true_equity(store, account) - store.book.totals().pnl
             journal.update(capital=capital_of(whole, context.settings.account.capital))
         if changed:
             changes = "; ".join(f"{name}: {before[name]} -> {after[name]}" for name in changed)

@@ -39,8 +39,8 @@ def close_bare_lots(book: Book, refused: Order) -> None:
         return
     bare = [
         trade
-        for trade in book.active().values()
-        if trade.is_held and (lot := trade.lot(refused.symbol)) and lot.shares * refused.shares > 0
+        for trade, lot in book.holders(refused.symbol)
+        if trade.is_held and lot.shares * refused.shares > 0
     ]
     book.save(*(trade.closing(Reason.BARE_LOT) for trade in bare))
 

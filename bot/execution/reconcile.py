@@ -150,7 +150,7 @@ class Reconciler:
             if position == held[symbol]:
                 continue
             surplus = position - held[symbol]
-            accepted = known[symbol].outside if symbol in known else 0
+            accepted = book.outside(symbol)
             is_explained = symbol not in held or surplus == accepted or symbol in rivals
             if is_explained or int(position) == held[symbol]:
                 blocks[symbol] = Block.of_outside_shares(symbol, surplus)

@@ -56,10 +56,7 @@ class Repairs:
         book, symbol, now = self.store.book, normal_symbol(argument or ""), self.clock.now()
         if ended := self._end_stuck_orders(symbol):
             return ended
-        holders = [
-            (t, lot) for t in book.active().values() if (lot := t.lot(symbol)) and lot.shares
-        ]
-        if not holders:
+        if not (holders := book.holders(symbol)):
             raise InputError(f"the bot holds no {symbol}: there is nothing to accept")
         held, position = book.held()[symbol], self.broker.positions().get(symbol, 0)
         block = book.blocks().get(symbol)
@@ -132,9 +129,8 @@ class Repairs:
         order, book = stuck[-1], self.store.book
         if self.clock.now() - order.created < OVERDUE:
             raise InputError(f"an order in {symbol} is still unresolved; try again in a minute")
-        block = book.blocks().get(symbol)
-        surplus = self.broker.positions().get(symbol, 0) - book.held()[symbol]
-        surplus -= block.outside if block else 0
+        position = self.broker.positions().get(symbol, 0)
+        surplus = position - book.held()[symbol] - book.outside(symbol)
         filled = sorted((order.filled, order.filled + int(surplus), order.shares))[1]
         ended = order.replace(status=Status.DONE, message="accepted")
         if filled != order.filled:

@@ -208,8 +208,7 @@ class Trader:
 
     def _position(self, symbol: str) -> int:
         book = self.store.book
-        block = book.blocks().get(symbol)
-        return book.held().get(symbol, 0) + (int(block.outside) if block else 0)
+        return book.held().get(symbol, 0) + int(book.outside(symbol))
 
     def _wants(self, symbol: str, trade_ids: Sequence[int]) -> list[tuple[Trade, Lot]]:
         """The lots that still need shares: reductions first, then by trade id."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 from bot.core.pair import Pair
 from bot.core.sections import SizingSettings
@@ -10,7 +11,7 @@ from bot.core.trade import Trade
 MATCH_TOLERANCE = 0.02  # between the two legs' values
 SIZE_TOLERANCE = 0.25  # between a leg's value and the wanted one
 SMALLEST_SHARE = 0.25  # of its wanted size, below which a part-filled trade is not worth keeping
-MAX_COUNTS_TRIED = 200  # past 50 shares of the cheaper leg, the nearest count matches
+MAX_COUNTS_TRIED = 200
 
 
 def leg_ratio(pair: Pair, settings: SizingSettings) -> float:
@@ -48,24 +49,8 @@ def nearest_shares(value: float, price_y: float, price_x: float) -> tuple[int, i
     """The matching counts nearest to `value` a leg, and at least half of it. They may be large."""
     dear, cheap = max(price_y, price_x), min(price_y, price_x)
     wanted = value / dear
-    for count in _outward(wanted):
-        exact = count * dear / cheap
-        other = round(exact)
-        if count >= wanted / 2 and max(other, exact) <= min(other, exact) * (1 + MATCH_TOLERANCE):
-            break
-    return (count, other) if price_y >= price_x else (other, count)
-
-
-def _outward(wanted: float) -> Iterator[int]:
-    """Positive counts, by their distance from `wanted`."""
-    below, above = int(wanted), int(wanted) + 1
-    while True:
-        if below > 0 and wanted - below <= above - wanted:
-            yield below
-            below -= 1
-        else:
-            yield above
-            above += 1
+    counts = next(found for found in _matching(wanted, dear / cheap) if found[0] >= wanted / 2)
+    return counts if price_y >= price_x else (counts[1], counts[0])
 
 
 def match_shares(
@@ -79,25 +64,32 @@ def match_shares(
 
     Of the counts that match, those nearest the wanted size win. None if there are none.
     """
+    if not value > 0:
+        return None
     wanted_y = 2 * value / (1 + ratio) / price_y
     wanted = (wanted_y, wanted_y * price_y * ratio / price_x)
     # Step through the leg that has fewer shares: the other can follow it more closely.
     lead = 0 if wanted[0] <= wanted[1] else 1
-    exchange = wanted[1 - lead] / wanted[lead] if value > 0 else 0
-    nearest = round(wanted[lead])
-    toward = 1 if wanted[lead] >= nearest else -1
-    for step in range(MAX_COUNTS_TRIED):
-        count = nearest + toward * ((step + 1) // 2 if step % 2 else -(step // 2))
-        if step // 2 > wanted[lead] * SIZE_TOLERANCE + 1:
+    matching = _matching(wanted[lead], wanted[1 - lead] / wanted[lead])
+    for count, other in islice(matching, MAX_COUNTS_TRIED):
+        if abs(count / wanted[lead] - 1) > SIZE_TOLERANCE:
             break
-        exact = count * exchange
-        other = round(exact)
-        if (
-            0 < count <= most[lead]
-            and 0 < other <= most[1 - lead]
-            and abs(count / wanted[lead] - 1) <= SIZE_TOLERANCE
-            and abs(other / wanted[1 - lead] - 1) <= SIZE_TOLERANCE
-            and max(other, exact) <= min(other, exact) * (1 + MATCH_TOLERANCE)
-        ):
+        is_near = abs(other / wanted[1 - lead] - 1) <= SIZE_TOLERANCE
+        if is_near and count <= most[lead] and other <= most[1 - lead]:
             return (count, other) if lead == 0 else (other, count)
     return None
+
+
+def _matching(wanted: float, exchange: float) -> Iterator[tuple[int, int]]:
+    """Counts of the dearer leg, the nearest to `wanted` first, each with the other's that matches.
+
+    A share of it is worth `exchange` of the other's, which is 1 or more. So past 25, all match.
+    """
+    count, step = round(wanted), 1 if wanted >= round(wanted) else -1
+    while True:
+        exact = count * exchange
+        other = round(exact)
+        if count > 0 and max(other, exact) <= min(other, exact) * (1 + MATCH_TOLERANCE):
+            yield count, other
+        count += step
+        step = -step - 1 if step > 0 else 1 - step

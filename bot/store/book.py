@@ -14,7 +14,7 @@ import msgspec
 from bot.core.broker import Block, CorporateAction
 from bot.core.records import Totals
 from bot.core.sections import TradeParameters
-from bot.core.trade import Fill, Stage, Trade
+from bot.core.trade import Fill, Lot, Stage, Trade
 from bot.store.database import Database, Row, Table, columns_of
 
 _read_parameters = lru_cache(TradeParameters.model_validate_json)
@@ -116,6 +116,16 @@ class Book:
     def held(self) -> Counter[str]:
         """Booked shares for each symbol that has any lot with shares, even where they net to 0."""
         return self._active().held
+
+    def holders(self, symbol: str) -> list[tuple[Trade, Lot]]:
+        """The unfinished trades that have shares of the symbol, each with its lot."""
+        trades = self.active().values()
+        return [(trade, lot) for trade in trades if (lot := trade.lot(symbol)) and lot.shares]
+
+    def outside(self, symbol: str) -> float:
+        """The account's shares that are known not to be ours."""
+        block = self.blocks().get(symbol)
+        return block.outside if block else 0
 
     def next_id(self) -> int:
         return self._active().next_id

@@ -122,12 +122,7 @@ class BandReader(NamedTuple):
         return _read(history, basket, self, mornings)
 
 
-def _read(
-    history: History,
-    basket: Basket,
-    reader: BandReader,
-    mornings: int,
-) -> list[Readings]:
+def _read(history: History, basket: Basket, reader: BandReader, mornings: int) -> list[Readings]:
     count, (settings, cost, days, rolling) = len(basket.pairs), reader
     anchor_rows = np.array([history.row(day) for day in basket.anchors], np.int64)
     scales = np.empty((count, 2))

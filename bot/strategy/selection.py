@@ -71,13 +71,12 @@ class _Sieve:
         self.closes = np.ascontiguousarray(universe.closes.T)
         self.selection, self.spread = settings.selection, settings.spread
         self.is_joint = settings.parameters.is_joint
-        self.first, self.second = (
-            offer[:2]
-            if offer
-            else self._listed_pairs()
-            if self.selection.pairs
-            else clusters.pairs()
-        )
+        if offer:
+            self.first, self.second = offer.first, offer.second
+        elif self.selection.pairs:
+            self.first, self.second = self._listed_pairs()
+        else:
+            self.first, self.second = clusters.pairs()
         self.deviations: Floats | None = None  # in place of those of the formation window
         count = len(self.first)
         self.remaining = np.arange(count)

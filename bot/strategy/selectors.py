@@ -78,7 +78,8 @@ class Johansen(Selector):
     def select(self, formation: Formation) -> pd.DataFrame:
         closes = formation.close.to_numpy().T
         logs = johansen_tests(np.log(closes), *_legs(formation))
-        trace = (logs if self.settings.log_prices else johansen_tests(closes, *_legs(formation)))[0]
+        tests = logs if self.settings.log_prices else johansen_tests(closes, *_legs(formation))
+        trace = tests.trace
         passes = (trace > critical_value(self.settings.max_pvalue)) & (logs.hedge_ratio > 0)
         pairs = formation.pairs.assign(hedge_ratio=logs.hedge_ratio)[passes]
         return pairs.iloc[np.argsort(-trace[passes], kind="stable")]

@@ -6,7 +6,7 @@ from datetime import time
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from bot.core.decision import Choice
@@ -209,4 +209,5 @@ def test_exits_need_no_quote_and_no_account():
 
 @given(st.floats(10, 1e5), st.floats(1, 3000), st.floats(1, 3000))
 def test_the_nearest_matching_shares_are_found(value, price_y, price_x):
+    assume(2 * value / max(price_y, price_x) % 1)  # or two counts would be equally near
     assert nearest_shares(value, price_y, price_x) == plain_shares(value, price_y, price_x)

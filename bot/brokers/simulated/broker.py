@@ -259,7 +259,5 @@ class SimulatedBroker:
         balances.borrow_paid += fee
         for ticket in list(self.records.working.values()):
             report = self.records.reports[ticket.id]
-            if (
-                report.submitted < simulated.sessions[row].close
-            ):  # a later one is queued for tomorrow
+            if report.submitted < simulated.sessions[row].close:  # a later one is for tomorrow
                 self.records.save(ticket, report.replace(status="expired", is_done=True))

@@ -41,11 +41,6 @@ def holders_of(book: Book, action: CorporateAction, leeway: timedelta = timedelt
     ]
 
 
-def outside_shares(book: Book, symbol: str) -> float:
-    block = book.blocks().get(symbol)
-    return block.outside if block else 0
-
-
 def as_booked(book: Book, symbol: str, close: float, day: date) -> float:
     """The close of a past `day`, on the terms of the later actions that are booked already."""
     later = (action for action in book.booked_actions(symbol) if action.day > day)

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from bot.core.broker import CorporateAction, RawBar
 from bot.core.errors import Unavailable
 from bot.core.session import exchange_date
-from bot.execution.corporate.bookings import holders_of, outside_shares
+from bot.execution.corporate.bookings import holders_of
 from bot.execution.corporate.price_gaps import BARS_BEFORE, MISDATED_BY, borne_out, gap_at
 from bot.execution.notifier import Notifier
 from bot.execution.ports import Broker, Clock, MarketData
@@ -62,18 +62,13 @@ class ActionChecks:
         lots = [lot for _, lot in holders_of(self.store.book, claim)]
         if not (shares := sum(lot.shares for lot in lots)):
             return None
-        surplus = (
-            self.broker.positions().get(symbol, 0)
-            - book.held()[symbol]
-            - outside_shares(self.store.book, symbol)
-        )
+        position = self.broker.positions().get(symbol, 0)
+        surplus = position - book.held()[symbol] - book.outside(symbol)
         true_shares = sum(lot.shares * lot.scale for lot in lots)
         # A position that is gone may have been sold by hand, or left out of a reply.
-        return (
-            (true_shares, shares + surplus)
-            if surplus and true_shares and shares + surplus
-            else None
-        )
+        if surplus and true_shares and shares + surplus:
+            return true_shares, shares + surplus
+        return None
 
     def _check_payout(self, claim: CorporateAction) -> CorporateAction | None:
         bars = self._prices_around(claim)

@@ -9,7 +9,7 @@ from bot.core.errors import Unavailable
 from bot.core.money import money
 from bot.core.session import exchange_date
 from bot.core.trade import Fill
-from bot.execution.corporate.bookings import book_action, ended, holders_of, outside_shares
+from bot.execution.corporate.bookings import book_action, ended, holders_of
 from bot.execution.corporate.checks import DAY, ActionChecks
 from bot.execution.corporate.price_gaps import MISDATED_BY
 
@@ -56,15 +56,10 @@ class CorporateActions(ActionChecks):
     def follow_broker_split(self, symbol: str, position: float) -> bool:
         """If this position is ours after a split, the broker has applied it: follow suit."""
         book, day = self.store.book, exchange_date(self.clock.now())
-        if position and book.held()[symbol] not in (
-            0,
-            position - outside_shares(self.store.book, symbol),
-        ):
+        if position and book.held()[symbol] not in (0, position - book.outside(symbol)):
             with suppress(Unavailable):  # the position may be what a record was waiting for
                 self._follow_splits(symbol, day)
-        holders = [
-            (t, lot) for t in book.active().values() if (lot := t.lot(symbol)) and lot.shares
-        ]
+        holders = book.holders(symbol)
         exact = [round(lot.shares * lot.scale, 6) for _, lot in holders]
         if all(lot.scale == 1 for _, lot in holders) or abs(position - sum(exact)) >= 1:
             return False
@@ -91,11 +86,8 @@ class CorporateActions(ActionChecks):
         self, rename: CorporateAction, actions: Sequence[CorporateAction]
     ) -> list[CorporateAction]:
         """The actions that are listed only under a stock's old symbol."""
-        old, new, listed = (
-            rename.symbol,
-            rename.new_symbol or "",
-            {action.key for action in actions},
-        )
+        old, new = rename.symbol, rename.new_symbol or ""
+        listed = {action.key for action in actions}
         return [
             action.replace(symbol=new)
             for action in actions
@@ -114,16 +106,14 @@ class CorporateActions(ActionChecks):
         # A second dividend of the day, or the exact amount, can come after the first was booked.
         if booked and not (claim.kind == "dividend" and is_complete and claim.cash != booked.cash):
             return
-        holders = holders_of(
-            self.store.book, claim, MISDATED_BY if claim.kind == "split" else timedelta(0)
-        )
+        holders = holders_of(book, claim, MISDATED_BY if claim.kind == "split" else timedelta(0))
         if not holders or any(o.symbol == claim.symbol for o in self.store.orders.live().values()):
             return
         if claim.kind in ("split", "spin_off"):
             book.save(*(ended(trade) for trade, _ in holders if trade.is_held))
         if not (action := self.check(claim)):
             return
-        holders = holders_of(self.store.book, action)
+        holders = holders_of(book, action)
         due = action.replace(cash=(action.cash or 0) - (booked.cash or 0)) if booked else action
         with self.store.transaction():
             book_action(self.store, self.clock.now(), due, holders)
@@ -146,6 +136,5 @@ class CorporateActions(ActionChecks):
 def is_same_action(one: CorporateAction, other: CorporateAction) -> bool:
     """A split or spin-off first seen in prices, across a halt, has another day than its record."""
     leeway = LOOK_BACK if one.kind in ("split", "spin_off") else timedelta(0)
-    return (one.symbol, one.kind) == (other.symbol, other.kind) and abs(
-        one.day - other.day
-    ) <= leeway
+    is_near = abs(one.day - other.day) <= leeway
+    return is_near and (one.symbol, one.kind) == (other.symbol, other.kind)
