@@ -88,7 +88,7 @@ class Inputs:
     @cached_property
     def cases(self) -> tuple[Case, Case]:
         """A small one, and one ten times as large."""
-        stocks, days = (24, 40) if self.is_tiny else (150, 100)
+        stocks, days = (24, 40) if self.is_tiny else (150, 60)
         small, large = (Case(self.scratch / f"x{n}", n, stocks, days).write() for n in (1, 10))
         return small, large
 

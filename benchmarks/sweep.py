@@ -14,7 +14,7 @@ GRID = {
     "signal.entry": [1.2, 1.4, 1.6, 1.8, 2.0, 2.2, 2.4, 2.6, 2.8, 3.0],
     "signal.exit": [-0.8, -0.6, -0.4, -0.2, 0.0, 0.2, 0.4, 0.6, 0.8, 1.0],
 }
-YEARS, REPLAYS = 5, 5
+YEARS, REPLAYS = 4, 5
 
 
 def table(inputs: Inputs) -> str:
