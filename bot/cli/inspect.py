@@ -1,23 +1,27 @@
 """Commands that only look, at a daemon's state or at a replay's output."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli.options import Columns, From, Set, Until, answer, say
 from bot.core.errors import InputError
 
+if TYPE_CHECKING:
+    from bot.store.store import Store
+
 
 def status(*, state: Path, as_json: bool) -> None:
     """Show health, equity, open trades, and anything that needs attention."""
     from bot.analytics.status import status
     from bot.service.health import read_health
-    from bot.store.queries import snapshot
     from bot.views.terminal.status import status_view
 
-    with snapshot(state) as store:
+    with _look_at(state) as store:
         found = status(store, read_health(state))
     answer(found, as_json, status_view)
 
@@ -36,13 +40,12 @@ def plan(
     from bot.analytics.plan import plan
     from bot.core.config import parse_assignments
     from bot.service.what_if import what_if
-    from bot.store.queries import snapshot
     from bot.views.terminal.status import plan_view
 
     overrides = parse_assignments(assignments or [])
     if prices and not overrides:
         raise InputError("`plan` reads price files only to try a change: give one with --set")
-    with snapshot(state) as store:
+    with _look_at(state) as store:
         found = (
             what_if(store, state, overrides, prices or (), columns) if overrides else plan(store)
         )
@@ -59,10 +62,9 @@ def explain(
     """Say why a pair was or was not chosen, opened, held or closed."""
     from bot.analytics.explain import explain
     from bot.core.session import as_date
-    from bot.store.queries import snapshot
     from bot.views.terminal.status import explain_view
 
-    with snapshot(state) as store:
+    with _look_at(state) as store:
         found = explain(store, pair, as_date(date))
     answer(found, as_json, explain_view)
 
@@ -118,3 +120,13 @@ def export(
         results = Results(store, *period(start, end))
         paths, summary = list(map(str, export(results, out))), results.summary
     say(f"wrote {', '.join(paths)}", as_json, {"paths": paths, **summary})
+
+
+@contextmanager
+def _look_at(state: Path) -> Iterator["Store"]:
+    """A look at the next morning asks the user's sizer, which may be the one that hangs."""
+    from bot.core.plugin_timeout import plugin_timeouts
+    from bot.store.queries import snapshot
+
+    with plugin_timeouts(), snapshot(state) as store:
+        yield store

@@ -26,11 +26,13 @@ class Overdue(Exception):
 @contextmanager
 def plugin_timeouts() -> Iterator[None]:
     """Within this block the limits hold, in every thread."""
+    is_outermost = not _LIMITED.is_set()
     _LIMITED.set()
     try:
         yield
     finally:
-        _LIMITED.clear()
+        if is_outermost:
+            _LIMITED.clear()
 
 
 def in_time(section: str, plugin: str, work: Callable[..., T], *arguments: Any) -> T:

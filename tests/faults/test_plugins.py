@@ -107,6 +107,15 @@ def test_a_plugin_that_waits_for_ever_holds_up_no_exit(serve, mine, impatient, n
     assert exits(bot.run_to(5)) == DUE and "took over 0.5 seconds" in bot.attention
 
 
+def test_plan_answers_though_the_sizer_does_not(serve, mine, monkeypatch):
+    bot = serve(PRICES, SETTINGS).run_to(3)
+    mine.write_text(mine.read_text() + "__import__('time').sleep(1e6)")
+    monkeypatch.setitem(plugin_timeout.SECONDS, "sizing", 0.1)
+    stored = bot.store.journal.state().settings | {"sizing.sizer": f"{mine}:Sizer"}
+    bot.store.journal.update(settings=stored)
+    assert "took over 0.1 seconds" in str(bot.command("plan", "--json").json["notes"])
+
+
 def test_the_file_of_pairs_may_vanish_and_be_edited(serve, tmp_path):
     path = tmp_path / "pairs.txt"
     path.write_text("AAA/BBB\nCCC/DDD\nEEE/FFF\n")
