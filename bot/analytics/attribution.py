@@ -1,16 +1,19 @@
 """Where the money came from, and how the joint portfolio's forecasts turned out."""
 
 import math
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
+from bot.analytics.morning import latest_morning
 from bot.analytics.results import Results
 from bot.core.money import dollars
 from bot.core.record import Record
 from bot.core.session import SESSIONS_A_YEAR
 from bot.stats import performance
 from bot.store import queries
+from bot.store.store import Store
 
 _FORECASTS = ["forecast_gain", "gain", "forecast_risk", "risk"]
 
@@ -25,41 +28,69 @@ class Attribution(Record, frozen=True, gc=True):
     long: float  # the sides' price moves
     short: float
     other: float  # dividends, and splits that the broker did not apply
-    factors: float | None  # None without the joint portfolio
-    own: float | None
+    factors: float
+    own: float
+    unsplit: float  # of the sessions that no morning of the joint portfolio has looked back on
     # A row for each `year`, as yearly shares of equity, before costs: `forecast_gain` and `gain`,
-    # `forecast_risk` and `risk`. The last row, "all", is the whole run.
+    # `forecast_risk` and `risk`. The last row, "all", is every year.
     forecasts: pd.DataFrame
 
 
 def attribution(results: Results) -> Attribution:
-    totals, equity = results.store.book.totals(), results.equity
-    gross = totals.pnl + totals.cost + totals.borrow
-    long, short = queries.gains_by_side(results.store)
-    book = pd.DataFrame(
-        [forecast.as_dict() for forecast in results.store.plans.forecasts()],
-        columns=["day", "equity", "gain", "risk", "factor_pnl"],
-    )
-    book.index = pd.DatetimeIndex(book["day"]).as_unit("s")
-    days = book.join(equity.set_index("date")["gross_return"], how="inner")
-    periods = [(str(year), part) for year, part in days.groupby(pd.DatetimeIndex(days.index).year)]
-    periods += [("all", days)] if periods else []
-    factors = round(float(book["factor_pnl"].sum()), 2) if len(book) else None
+    """From the close before the first session to that of the last. There must be one."""
+    days, last = _days(results), results.equity.iloc[-1]
+    gross = float(last["pnl"] + last["cost"] + last["borrow"])
+    span = (days.index[0].date(), days.index[-1].date())
+    long_cash, short_cash = map(dollars, queries.cash_by_side(results.store, *span))
+    long = long_cash + float(days["long_change"].sum())
+    short = short_cash - float(days["short_change"].sum())
+    is_split, factors = days["factor_pnl"].notna(), float(days["factor_pnl"].sum())
+    foreseen = days.dropna(subset="gain")
+    years = foreseen.groupby(pd.DatetimeIndex(foreseen.index).year)
+    periods = [*years, ("all", foreseen)] if len(foreseen) else []
     return Attribution(
-        net=dollars(totals.pnl),
-        costs=dollars(totals.cost),
-        borrow=dollars(totals.borrow),
-        gross=dollars(gross),
-        long=dollars(long),
-        short=dollars(short),
-        other=dollars(gross - long - short),
+        net=float(last["pnl"]),
+        costs=float(last["cost"]),
+        borrow=float(last["borrow"]),
+        gross=gross,
+        long=long,
+        short=short,
+        other=gross - long - short,
         factors=factors,
-        own=None if factors is None else dollars(gross) - factors,
+        own=float(days["gross"][is_split].sum()) - factors,
+        unsplit=float(days["gross"][~is_split].sum()),
         forecasts=pd.DataFrame(
-            [(year, *_against_forecast(part)) for year, part in periods],
+            [(str(year), *_against_forecast(part)) for year, part in periods],
             columns=["year", *_FORECASTS],
         ),
     )
+
+
+def _days(results: Results) -> pd.DataFrame:
+    """Each session's changes in dollars, beside its morning's forecast if it had one."""
+    closes = (results.whole or results).equity.set_index("date")
+    book = _forecasts(results.store)
+    # A morning tells what the factors did in the session before it.
+    before = closes.index.searchsorted(book.index) - 1
+    factor_pnl = book["factor_pnl"][before >= 0].groupby(closes.index[before[before >= 0]]).first()
+    days = book.reindex(closes.index).assign(
+        factor_pnl=factor_pnl,
+        gross=np.diff(closes["pnl"] + closes["cost"] + closes["borrow"], prepend=0),
+        gross_return=closes["gross_return"],
+        long_change=np.diff(closes["long_value"], prepend=0),
+        short_change=np.diff(closes["short_value"], prepend=0),
+    )
+    return days.loc[results.equity["date"]]
+
+
+def _forecasts(store: Store) -> pd.DataFrame:
+    """Those of past mornings, and that of the coming one."""
+    found = store.plans.forecasts()
+    if found and (coming := latest_morning(store).book):
+        found.append(coming)
+    days = pd.DatetimeIndex([one.day for one in found]).as_unit("s")
+    columns = ["equity", "gain", "risk", "factor_pnl"]
+    return pd.DataFrame(list(map(attrgetter(*columns), found)), days, columns, float)
 
 
 def _against_forecast(days: pd.DataFrame) -> tuple[float, float, float, float]:

@@ -20,7 +20,7 @@ from bot.core.record import Record
 from bot.core.records import Event, Job
 from bot.core.trade import Stage, Trade
 from bot.store import queries
-from bot.store.pair_history import pair_histories
+from bot.store.pair_history import Histories, pair_histories
 from bot.store.store import Store
 
 # A step's choice -> how it reads (once carried out, while still ahead)
@@ -76,9 +76,16 @@ class Explanation(Record, frozen=True):
     notes: list[str]
 
 
-def explain(store: Store, pair: str, asked: date | None = None) -> Explanation:
-    """The pair on the last morning up to `asked`, or on the newest one, which may be ahead."""
+def explain(
+    store: Store, pair: str, asked: date | None = None, histories: Histories | None = None
+) -> Explanation:
+    """The pair on the last morning up to `asked`, or on the newest one, which may be ahead.
+
+    A caller that has read the pair's `histories` passes them on.
+    """
     y, x = parse_pair(pair)
+    if histories is None:
+        histories = pair_histories(store.db, [(y, x), (x, y)])
     morning, is_missed = _morning(store, asked)
     day = morning.day
     assert day is not None
@@ -86,7 +93,8 @@ def explain(store: Store, pair: str, asked: date | None = None) -> Explanation:
     decisions = [decision for decision in morning.decisions if {decision.y, decision.x} == {y, x}]
     selection = _selection(store, morning, y, x)
     if selection is None and not decisions and asked is None and store.plans.last_reset():
-        earlier = explain(store, pair, day - timedelta(days=1))  # the newest with a stored reason
+        # The newest with a stored reason
+        earlier = explain(store, pair, day - timedelta(days=1), histories)
         return earlier.replace(notes=[f"a new reset is due on {day}, and will not choose it"])
 
     steps = _steps(day, decisions, trades, bets(morning.decisions), morning.is_ahead)
@@ -99,7 +107,7 @@ def explain(store: Store, pair: str, asked: date | None = None) -> Explanation:
         steps = [Step(Absence.UNWATCHED, Reason.NOT_CHOSEN, Reason.NOT_CHOSEN.words)]
     subjects = [y, x, f"{y}/{x}", f"{x}/{y}", f"flatten {y}/{x}"]
     by_trade = {(d.trade_id, d.choice): d for d in store.plans.entries_and_exits(y, x)}
-    mornings, last_watched = _mornings_until(store, y, x, day)
+    mornings, last_watched = _mornings_until(histories, day)
     return Explanation(
         pair=f"{y}/{x}",
         date=day,
@@ -122,10 +130,10 @@ def _verb(step: Step, is_ahead: bool) -> str:
     return _VERBS[step.reason if step.reason is Reason.OVERLAP else step.choice][is_ahead]
 
 
-def _mornings_until(store: Store, y: str, x: str, day: date) -> tuple[list[Tally], date | None]:
+def _mornings_until(histories: Histories, day: date) -> tuple[list[Tally], date | None]:
     """How often each decision was made on the pair, and the last day on which one was."""
     counts, days = Counter[tuple[Choice, Reason]](), list[date]()
-    for history in pair_histories(store.db, [(y, x), (x, y)]).values():
+    for history in histories.values():
         is_past = history.days <= np.datetime64(day)
         counts.update(OUTCOMES[code - 1] for code in history.codes[is_past].tolist())
         days += history.days[is_past].tolist()

@@ -7,7 +7,7 @@ it holds nothing that trading waits for.
 import logging
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -26,13 +26,15 @@ from bot.core.sections import DashboardSettings
 from bot.core.session import as_date
 from bot.service.access import Access
 from bot.service.health import read_health
+from bot.service.kept_pages import KeptPages
 from bot.service.metrics import metrics
 from bot.service.quotes import read_quotes
-from bot.store.queries import revision, snapshot
+from bot.store.queries import snapshot
 from bot.views.web import live
 from bot.views.web.pages import ASSETS, asset_path
 
 RETRY_SECONDS = 30.0
+PREPARE_SECONDS = 3.0
 THREADS = 3
 HEADERS = {
     # Plotly styles its charts inline.
@@ -46,9 +48,8 @@ HEADERS = {
 }
 
 
-def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask:
-    app = Flask(__name__, static_folder=None)
-    kept: dict[str, tuple[object, str]] = {}
+def create_app(kept: KeptPages, access: Access, log: FilteringBoundLogger) -> Flask:
+    app, folder = Flask(__name__, static_folder=None), kept.folder
 
     def is_admitted() -> bool:
         offered = request.authorization
@@ -82,27 +83,17 @@ def create_app(folder: Path, access: Access, log: FilteringBoundLogger) -> Flask
         with snapshot(folder) as store:
             return live.light(store, read_health(folder))
 
-    def kept_page(render: Callable[..., str], *asked: object) -> ResponseReturnValue:
-        """A page that changes only when the results do."""
-        with snapshot(folder) as store:
-            if store.journal.is_new():
-                return live.message_page("Nothing yet", "The bot has not finished its first start.")
-            current = revision(store), asked
-            if (page := kept.get(request.path)) is None or page[0] != current:
-                page = kept[request.path] = (current, render(store, *asked))
-        return _tagged(page[1])
-
     @app.get("/results")
     def results() -> ResponseReturnValue:
-        return kept_page(live.results_page)
+        return _tagged(kept.page(live.results_page))
 
     @app.get("/selection")
     def selection() -> ResponseReturnValue:
-        return kept_page(live.selection_page, as_date(request.args.get("date") or None))
+        return _tagged(kept.page(live.selection_page, as_date(request.args.get("date") or None)))
 
     @app.get("/settings")
     def settings() -> ResponseReturnValue:
-        return kept_page(live.settings_page, read_health(folder).config_notice)
+        return _tagged(kept.page(live.settings_page, read_health(folder).config_notice))
 
     @app.get("/pair")
     def pair() -> ResponseReturnValue:
@@ -166,11 +157,17 @@ def _tagged(page: str) -> ResponseReturnValue:
 class Dashboard:
     """A server that keeps trying for its port. `url` is None until it has it."""
 
-    def __init__(self, app: Flask, settings: DashboardSettings, log: FilteringBoundLogger) -> None:
-        self.app, self.settings, self.log = app, settings, log
+    def __init__(
+        self, folder: Path, settings: DashboardSettings, log: FilteringBoundLogger
+    ) -> None:
+        self.settings, self.log, self._kept = settings, log, KeptPages(folder)
+        self._app = create_app(self._kept, Access.of(settings, folder), log)
         self.url: str | None = None
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._serve, name="dashboard", daemon=True)
+        self._threads = [
+            threading.Thread(target=job, name="dashboard", daemon=True)
+            for job in (self._serve, self._prepare)
+        ]
         self._listener: socket.socket | None = None
 
     def start(self) -> None:
@@ -182,11 +179,18 @@ class Dashboard:
                 f"the dashboard cannot listen on {where} ({error}); trading goes on, "
                 f"and it tries again every {RETRY_SECONDS:g} seconds"
             )
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(timeout=5)
+        for thread in self._threads:
+            thread.join(timeout=5)
+
+    def _prepare(self) -> None:
+        while not self._stopping.wait(PREPARE_SECONDS):
+            with suppress(Exception):  # it fails again, and is logged, when the page is asked for
+                self._kept.prepare()
 
     def _listen(self) -> None:
         host = self.settings.host
@@ -206,7 +210,7 @@ class Dashboard:
         logging.getLogger("waitress").setLevel(logging.ERROR)  # it warns of each queued request
         channels: dict[int, Any] = {}
         server = create_server(
-            self.app,
+            self._app,
             channels,
             sockets=[self._listener],
             threads=THREADS,
@@ -225,7 +229,7 @@ def serving(
     folder: Path, settings: DashboardSettings, log: FilteringBoundLogger
 ) -> Iterator[Dashboard]:
     """Only unsafe settings raise, and they do so before anything listens."""
-    dashboard = Dashboard(create_app(folder, Access.of(settings, folder), log), settings, log)
+    dashboard = Dashboard(folder, settings, log)
     dashboard.start()
     try:
         yield dashboard

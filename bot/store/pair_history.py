@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.decision import CODES
+from bot.core.decision import CODES, Choice
 from bot.core.record import Record
 from bot.store.database import Database
 from bot.store.packing import INDEX, Legs, Packed, gather
@@ -18,6 +18,7 @@ Columns = dict[str, NDArray[Any]]
 READINGS = ("close_y", "close_x", "spread", "state", "centre", "width", "threshold", "z", *"ABCD")
 WORTHS = ("gain", "risk", "hurdle")
 NUMBERS = (*READINGS, *WORTHS)
+ON_TRADES = [code for (choice, _), code in CODES.items() if choice in (Choice.HOLD, Choice.EXIT)]
 
 _WANTED = "(SELECT key AS place, json_extract(value, '$[0]') AS y, json_extract(value, '$[1]') AS x"
 _WANTED += " FROM json_each(?))"
@@ -32,14 +33,15 @@ class PairHistory(Record, frozen=True):
     numbers: NDArray[np.float64]  # a column for each of `NUMBERS`; NaN where it was not kept
 
 
+Histories = dict[Key, PairHistory]
+
+
 class _Watched(Record, frozen=True):
     y: str
     x: str
 
 
-def pair_histories(
-    db: Database, keys: Sequence[Key], most_rows: float = np.inf
-) -> dict[Key, PairHistory]:
+def pair_histories(db: Database, keys: Sequence[Key], most_rows: float = np.inf) -> Histories:
     """Of the pairs that have any, in order. Those after the first `most_rows` may be left out."""
     resets = _resets(db, keys)
     sizes = np.zeros(len(keys))
@@ -53,8 +55,7 @@ def pair_histories(
     if not parts:
         return {}
     rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    on_trades = [code for (choice, _), code in CODES.items() if choice in ("hold", "exit")]
-    order = np.lexsort((~np.isin(rows["code"], on_trades), rows["day"], rows["place"]))
+    order = np.lexsort((~np.isin(rows["code"], ON_TRADES), rows["day"], rows["place"]))
     order = order[rows["code"][order] > 0]
     by_pair = np.split(order, np.searchsorted(rows["place"][order], range(1, len(keys))))
     return {
@@ -70,11 +71,11 @@ def _resets(db: Database, keys: Sequence[Key]) -> dict[str, tuple[list[Any], NDA
     found = {}
     # For one pair, finding its text is far quicker than decoding every reset.
     few = keys if len(keys) <= 2 else ()
-    texts = [msgspec.json.encode(_Watched(*key)).decode().removesuffix("}") for key in few]
-    condition = " OR ".join(["instr(pairs, ?)"] * len(texts)) or "true"
-    for day, listed in db.execute(f"SELECT day, pairs FROM resets WHERE {condition}", *texts):
-        pairs = decoder.decode(listed)
-        found[day] = pairs, np.array([places.get((p.y, p.x), -1) for p in pairs], np.intp)
+    texts = [msgspec.json.encode(_Watched(*key)).removesuffix(b"}") for key in few]
+    for day, listed in db.execute("SELECT day, CAST(pairs AS BLOB) FROM resets"):
+        if not few or any(text in listed for text in texts):
+            pairs = decoder.decode(listed)
+            found[day] = pairs, np.array([places.get((p.y, p.x), -1) for p in pairs], np.intp)
     return found
 
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from sqlite3 import Cursor
 from typing import Any
@@ -13,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.money import DOLLAR, Money
+from bot.core.money import Money
 from bot.core.reasons import Reason
 from bot.core.record import Record
 from bot.core.records import Event, Job, Run
@@ -80,7 +81,13 @@ def groupings(store: Store, last: date = date.max) -> Iterator[tuple[str, Groupi
     """By the day of their reset, newest first."""
     sql = "SELECT day, screening FROM screenings WHERE day <= ? ORDER BY day DESC"
     for day, packed in store.db.execute(sql, last):
-        yield day, decode(zlib.decompress(packed), Grouping)
+        yield day, _grouping(packed)
+
+
+@lru_cache(maxsize=256)  # each page of Selection lists every reset
+def _grouping(screening: bytes) -> Grouping:
+    grouping: Grouping = decode(zlib.decompress(screening), Grouping)
+    return grouping
 
 
 def latest_clusters(store: Store) -> dict[str, int]:
@@ -202,13 +209,12 @@ def trade_marks(store: Store, y: str, x: str) -> list[TradeMark]:
     return msgspec.convert(rows, list[TradeMark])
 
 
-def gains_by_side(store: Store) -> tuple[Money, Money]:
-    """What all long lots and all short lots have made on their prices, before costs."""
-    gains = dict(
-        store.db.execute(
-            "SELECT (side > 0) = (leg = 0), sum(cash + lots.cost"
-            f" + CAST(round(shares * scale * coalesce(believed, mark) * {DOLLAR}) AS INTEGER))"
-            " FROM lots JOIN trades ON trades.id = trade_id GROUP BY 1"
-        )
+def cash_by_side(store: Store, first: date, last: date) -> tuple[Money, Money]:
+    """What the fills of long lots and of short lots brought in, before costs."""
+    sql = (
+        "SELECT (side > 0) = (leg = 0), sum(fills.cash + fills.cost) FROM fills"
+        " JOIN lots USING (trade_id, symbol) JOIN trades ON id = trade_id"
+        " WHERE day BETWEEN ? AND ? GROUP BY 1"
     )
-    return gains.get(True, 0), gains.get(False, 0)
+    cash = dict(store.db.execute(sql, first, last))
+    return cash.get(True, 0), cash.get(False, 0)

@@ -1,6 +1,5 @@
 """The tables and lines that the terminal and the pages both show, as text in cells."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -8,12 +7,14 @@ from typing import NamedTuple
 from bot.analytics.explain import Explanation, PairTrade
 from bot.analytics.plan import Plan
 from bot.analytics.status import OpenTrade, Status, Unstarted
-from bot.analytics.steps import Absence, Step
+from bot.analytics.steps import Absence, Step, nearest_first
 from bot.core.decision import Choice
 from bot.core.reasons import Reason
 from bot.core.records import Event
 from bot.core.trade import Stage
 from bot.core.words import number, usd, when
+
+WORTH_KEY = "in basis points of both legs a day"
 
 
 class Right(str):
@@ -33,6 +34,11 @@ class TextTable(NamedTuple):
     empty: str = "None."
     ends_in_prose: bool = False  # on a page, the last column then gets the room
     trades: Sequence[int] = ()  # on a page, each row then leads to its trade
+
+    def filled_columns(self) -> list[tuple[str, Sequence[object]]]:
+        """Each heading with its cells. A column that applies to no row is left out."""
+        columns = zip(self.columns, zip(*self.rows, strict=True), strict=False)
+        return [(name, cells) for name, cells in columns if any(cell != "n/a" for cell in cells)]
 
 
 def right(*headings: str) -> list[Right]:
@@ -78,26 +84,43 @@ def open_trades(status: Status) -> TextTable:
         else:
             course = "hold" if trade.stage is Stage.OPEN else trade.stage
         return [
-            *(pair_cell(trade.pair), gain_cell(trade.pnl), number(trade.z, "+.2f"), age),
+            *(pair_cell(trade.pair), number(trade.margin, "+.2f"), gain_cell(trade.pnl)),
+            *(number(trade.z, "+.2f"), age),
             *(number(trade.to_exit, "z.2f"), number(trade.to_stop, "z.2f")),
             *(usd(trade.to_loss_stop), trade.long.symbol, course),
         ]
 
-    columns = ["Pair", *right("P&L", "z", "Age", "To exit", "To stop", "To loss stop")]
+    columns = ["Pair", *right("Margin", "P&L", "z", "Age", "To exit", "To stop", "To loss stop")]
     columns += ["Long", "Next"]
     rows = [row(trade) for trade in status.open_trades]
     ids = [trade.id for trade in status.open_trades]
     return TextTable("Open trades", columns, rows, "No trade is open.", trades=ids)
 
 
-def watched(status: Status, most: int = sys.maxsize) -> TextTable:
-    pairs = status.watched
+def open_trades_key(status: Status) -> str:
+    key = f"As of the morning of {status.decided_for}. Age is in sessions"
+    if any(trade.to_exit is not None or trade.to_stop is not None for trade in status.open_trades):
+        key += "; the distances to exit and stop are in deviations"
+    if any(trade.margin is not None for trade in status.open_trades):
+        key += f"; the margin over the hurdle is {WORTH_KEY}"
+    return f"{key}."
+
+
+def watched(status: Status) -> TextTable:
     rows = [
-        (pair_cell(d.pair), number(d.z, "+.2f"), d.choice, label(d.reason)) for d in pairs[:most]
+        (
+            pair_cell(d.pair),
+            number(d.margin, "+.2f"),
+            number(d.z, "+.2f"),
+            d.choice,
+            label(d.reason),
+        )
+        for d in status.watched
     ]
-    title = "Watched pairs" + (f", the widest {most} of {len(pairs)}" if len(pairs) > most else "")
-    columns = ["Pair", *right("z"), "Decision", "Why"]
-    return TextTable(title, columns, rows, "No other pair is watched.", ends_in_prose=True)
+    columns = ["Pair", *right("Margin", "z"), "Decision", "Why"]
+    return TextTable(
+        "Watched pairs", columns, rows, "No other pair is watched.", ends_in_prose=True
+    )
 
 
 def orders(plan: Plan) -> TextTable:
@@ -114,13 +137,16 @@ def orders(plan: Plan) -> TextTable:
 
 
 def decisions(plan: Plan) -> TextTable:
-    """Those that move shares first, and within each choice the widest spread."""
+    """Those that move shares first, and within each choice the nearest to an entry."""
     order = [Choice.EXIT, Choice.ENTER, Choice.SKIP, Choice.HOLD, Choice.WAIT]
     found = [step.decision for step in plan.decisions if step.decision]
-    found.sort(key=lambda d: (order.index(d.choice), -abs(d.z or 0)))
-    rows = [(pair_cell(d.pair), number(d.z, "+.2f"), d.choice, d.reason.words) for d in found]
+    found.sort(key=lambda d: (order.index(d.choice), nearest_first(d)))
+    rows = [
+        (pair_cell(d.pair), number(d.margin, "+.2f"), number(d.z, "+.2f"), d.choice, d.reason.words)
+        for d in found
+    ]
     title = f"Decisions for {plan.date}" if plan.date else "Next decisions"
-    columns = ["Pair", *right("z"), "Decision", "Why"]
+    columns = ["Pair", *right("Margin", "z"), "Decision", "Why"]
     return TextTable(title, columns, rows, "There are none yet.", ends_in_prose=True)
 
 

@@ -8,6 +8,7 @@ import pytest
 import bot
 from bot.analytics.extremes import Drawdown, extremes
 from bot.analytics.results import Results
+from bot.analytics.returns import daily_returns
 from bot.analytics.significance import significance
 from bot.core.words import usd
 from bot.market.synthetic import synthetic_market
@@ -170,3 +171,8 @@ def test_dollars_carry_their_sign_in_front():
         "$0",
         "n/a",
     ]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_day_that_began_with_an_empty_account_returns_nothing():
+    assert daily_returns([110, 0, 5], [10, 10, 15]).tolist() == [0.1, 0, 0]

@@ -6,6 +6,7 @@ import pytest
 
 import bot
 from bot.analytics.attribution import attribution
+from bot.analytics.results import Results
 from bot.core.config import as_settings, changed
 from bot.core.errors import InputError
 from bot.core.reasons import Reason
@@ -93,6 +94,21 @@ def test_the_sides_add_up_and_match_the_orders(market, result):
     assert (found.long, found.other) == (pytest.approx(long, abs=0.05), pytest.approx(0, abs=0.01))
     whole = found.forecasts.iloc[-1]
     assert whole["forecast_risk"] == pytest.approx(whole["risk"], rel=0.35)
+
+
+def test_periods_add_up_to_the_run_and_its_last_session_is_split_too(result):
+    days = result.equity["date"].dt.date.tolist()
+    spans = [(days[0], days[20]), (days[21], days[-2]), (days[-1], days[-1])]
+    parts = [attribution(Results(result.store, *span)) for span in spans]
+    whole = attribution(result)
+    for name in ("net", "costs", "long", "short", "factors", "own"):
+        assert sum(getattr(part, name) for part in parts) == pytest.approx(getattr(whole, name))
+    for part in parts:
+        assert part.factors != 0 == part.unsplit
+        assert part.long + part.short == pytest.approx(part.gross, abs=0.01)
+        assert part.own + part.factors == pytest.approx(part.gross)
+    told = [one.factor_pnl for one in result.store.plans.forecasts() if one.day <= days[21]]
+    assert parts[0].factors == pytest.approx(sum(told))
 
 
 def test_a_common_move_is_put_down_to_the_factors(market):

@@ -24,7 +24,7 @@ from bot.service.health import write_heartbeat
 from bot.store.queries import snapshot
 from bot.store.store import own
 from bot.views.web import live
-from tests.support.command import pairsbot, spawn
+from tests.support.command import pairsbot, spawn, wait_for
 from tests.support.contexts import run_to, scripted_context
 
 PAGES = ("", "results", "selection", "settings", "pair?name=AAA/BBB", "metrics", "static/page.css")
@@ -123,6 +123,17 @@ def test_the_history_is_read_once_between_closes(context, serve, monkeypatch):
         assert all("3 sessions" in get(dashboard.url + "results").text for _ in range(3))
         run_to(context, 3)
         assert "4 sessions" in get(dashboard.url + "results").text and len(reads) == 2
+
+
+def test_the_history_is_read_after_a_close_before_anyone_asks(context, serve, monkeypatch):
+    pages, render = [], live.results_page
+    monkeypatch.setattr(module, "PREPARE_SECONDS", 0.05)
+    monkeypatch.setattr(live, "results_page", lambda s: pages.append(render(s)) or pages[-1])
+    with serve() as dashboard:
+        run_to(context, 3)
+        wait_for(lambda: pages and "4 sessions" in pages[-1])
+        before = len(pages)
+        assert get(dashboard.url + "results").text == pages[-1] and len(pages) == before
 
 
 def test_a_slow_reader_sees_one_moment_and_holds_up_no_trading(context, tmp_path):

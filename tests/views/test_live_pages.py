@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from datetime import time, timedelta
 
 import pandas as pd
@@ -160,6 +161,12 @@ def test_a_joint_book_shows_its_risk_its_sources_and_what_a_trade_is_worth(brows
         look(page, dashboard.url)
         risk = f"{forecast.risk / forecast.equity * 252**0.5:.1%}"
         assert tile(page, "Forecast risk") == [risk, "a year; the target is 3.0%"]
+        trades = pairsbot("status", "--state", joint_folder, "--json").json["open_trades"]
+        margins = {trade["pair"]: f"{trade['margin']:+z.2f}" for trade in trades}
+        assert {
+            row[0]: row[1] for row in rows(card(page, "Open trades"))
+        }.items() <= margins.items()
+        expect(card(page, "Decisions for").locator("th").nth(1)).to_have_text("Margin")
 
         look(page, dashboard.url + "results")
         for title in ("Long and short", "Own moves"):
@@ -196,55 +203,100 @@ def test_a_new_database_and_a_wrong_address_get_whole_pages(browser, tmp_path):
         assert page.evaluate("document.querySelector('nav a').href") == dashboard.url
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it stops the daemon with a signal")
-def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_exit(browser, tmp_path):
-    simulated, settings = SimulatedPrices(two_pairs()), SCRIPTED | {"selection.pairs": PAIRS}
+@contextmanager
+def under_run(folder, settings):
+    """`pairsbot run` against the fake, just after an open."""
+    simulated = SimulatedPrices(two_pairs())
     now = moment(simulated.days[WARM_UP + 1], time(9, 40))
-    options = [f"--set={name}={value}" for name, value in SCRIPTED.items()]
-    options += [f"--set=selection.pairs={','.join(PAIRS)}", "--set=dashboard.port=0"]
-    with fake_alpaca(simulated, now, as_settings(settings)) as fake:
-        environment = KEYS | {"PAIRSBOT_ALPACA__URL": fake.url}
-        daemon = spawn("run", "--state", tmp_path, *options, stderr=subprocess.PIPE, **environment)
+    options = [f"--set={name}={value}" for name, value in (SCRIPTED | settings).items()]
+    with fake_alpaca(simulated, now, as_settings(SCRIPTED)) as fake:
+        environment = KEYS | {"PAIRSBOT_ALPACA__URL": fake.url, "PAIRSBOT_DASHBOARD__PORT": "0"}
+        daemon = spawn("run", "--state", folder, *options, stderr=subprocess.PIPE, **environment)
         try:
             lines = (json.loads(line)["event"] for line in daemon.stderr)
             url = next(line for line in lines if "dashboard is at" in line).split()[-1]
             threading.Thread(target=daemon.stderr.read, daemon=True).start()
-            with watched(browser, url, refusals=True, **DESKTOP) as page:
-                page.goto(url)
-                expect(page.locator(".valued")).to_contain_text(f"on quotes of Tue {now.date()}")
-                look(page)
-                held = {row[0]: amount(row[1]) for row in rows(card(page, "Stocks held"))}
-                worth = {s: n * fake.broker.mark(s) for s, n in fake.broker.positions().items()}
-                assert held == pytest.approx(worth, abs=1) and len(held) == 3
-                equity = fake.broker.account().equity / 1e6
-                assert amount(tile(page, "Equity")[0]) == pytest.approx(equity, abs=1)
-
-                fake.user_order("CCC", -7, limit=500.0)  # it rests
-                pairsbot("reconcile", "--state", tmp_path)
-                assert pairsbot("flatten", "AAA/BBB", "--state", tmp_path).status == 0
-                refresh(page)
-                expect(page.locator(".alarm")).to_contain_text("CCC is blocked")
-                expect(page.locator("header .light")).to_have_text("1 symbol blocked")
-                expect(card(page, "Changes on")).to_contain_text("flattened")
-
-                page.set_viewport_size(PHONE["viewport"])
-                for call in ("orders", "positions", "submit", "look_up"):
-                    fake.down(call, "refusal", now, now + timedelta(days=9))
-                assert pairsbot("flatten", "BBB/CCC", "--state", tmp_path).status == 0
-
-                def is_stuck():
-                    fake.clock.skip_to(fake.clock.now() + timedelta(minutes=16))
-                    page.wait_for_timeout(1000)
-                    refresh(page)
-                    return page.locator("h1.bad").count()
-
-                wait_for(is_stuck)
-                assert "BBB/CCC could not get rid of" in page.inner_text("h1")
-                look(page)
-                daemon.send_signal(signal.SIGTERM)
-                daemon.wait(60)
-                refresh(page)
-                expect(page.locator("h1")).to_have_text("out of touch")
+            yield fake, daemon, url
         finally:
             daemon.kill()
             daemon.wait()
+
+
+WAITING_SELECTOR = """
+import pathlib, time
+import bot, bot.service.daemon
+
+bot.service.daemon.STUCK_BEATS = 2  # in place of ten minutes
+
+class Waiting(bot.Selector):
+    def select(self, formation):
+        while not pathlib.Path({gate!r}).exists():
+            time.sleep(0.05)
+        return [("AAA", "BBB")]
+"""
+
+
+def test_under_run_a_job_that_hangs_is_shown_until_it_goes_on(browser, tmp_path):
+    gate, plugin = tmp_path / "gate", tmp_path / "waiting.py"
+    plugin.write_text(WAITING_SELECTOR.format(gate=str(gate)), encoding="utf-8")
+    with (
+        under_run(tmp_path, {"selection.selector": f"{plugin}:Waiting"}) as (_, _, url),
+        watched(browser, url, **DESKTOP) as page,
+    ):
+
+        def says(text):
+            refresh(page)
+            return page.locator(".light").all_text_contents() == [text, text]
+
+        look(page, url)
+        wait_for(lambda: says("prepare is stuck"))
+        for screen in (DESKTOP, PHONE):
+            page.set_viewport_size(screen["viewport"])
+            expect(page.locator("header .light.bad")).to_be_in_viewport(ratio=1)
+        assert page.request.get(url + "healthz").status == 503
+        gate.touch()
+        wait_for(lambda: says("running"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it stops the daemon with a signal")
+def test_under_run_with_quotes_a_blocked_symbol_a_flatten_and_a_stuck_exit(browser, tmp_path):
+    with (
+        under_run(tmp_path, {"selection.pairs": ",".join(PAIRS)}) as (fake, daemon, url),
+        watched(browser, url, refusals=True, **DESKTOP) as page,
+    ):
+        now = fake.clock.now()
+        page.goto(url)
+        expect(page.locator(".valued")).to_contain_text(f"on quotes of Tue {now.date()}")
+        look(page)
+        held = {row[0]: amount(row[1]) for row in rows(card(page, "Stocks held"))}
+        worth = {s: n * fake.broker.mark(s) for s, n in fake.broker.positions().items()}
+        assert held == pytest.approx(worth, abs=1) and len(held) == 3
+        equity = fake.broker.account().equity / 1e6
+        assert amount(tile(page, "Equity")[0]) == pytest.approx(equity, abs=1)
+
+        fake.user_order("CCC", -7, limit=500.0)  # it rests
+        pairsbot("reconcile", "--state", tmp_path)
+        assert pairsbot("flatten", "AAA/BBB", "--state", tmp_path).status == 0
+        refresh(page)
+        expect(page.locator(".alarm")).to_contain_text("CCC is blocked")
+        expect(page.locator("header .light")).to_have_text("1 symbol blocked")
+        expect(card(page, "Changes on")).to_contain_text("flattened")
+
+        page.set_viewport_size(PHONE["viewport"])
+        for call in ("orders", "positions", "submit", "look_up"):
+            fake.down(call, "refusal", now, now + timedelta(days=9))
+        assert pairsbot("flatten", "BBB/CCC", "--state", tmp_path).status == 0
+
+        def is_stuck():
+            fake.clock.skip_to(fake.clock.now() + timedelta(minutes=16))
+            page.wait_for_timeout(1000)
+            refresh(page)
+            return page.locator("h1.bad").count()
+
+        wait_for(is_stuck)
+        assert "BBB/CCC could not get rid of" in page.inner_text("h1")
+        look(page)
+        daemon.send_signal(signal.SIGTERM)
+        daemon.wait(60)
+        refresh(page)
+        expect(page.locator("h1")).to_have_text("out of touch")

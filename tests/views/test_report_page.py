@@ -22,7 +22,18 @@ from bot.views.tables import evidence
 from bot.views.web.report import write_report
 from tests.analytics.test_explain import step_of
 from tests.support.command import pairsbot
-from tests.views.browser import DESKTOP, amount, card, look, rows, served, tile, traces, watched
+from tests.views.browser import (
+    DESKTOP,
+    PHONE,
+    amount,
+    card,
+    look,
+    rows,
+    served,
+    tile,
+    traces,
+    watched,
+)
 from tests.views.test_text import FORMULA, PAIR, TAG, odd_context
 
 
@@ -162,6 +173,34 @@ def test_a_range_moves_the_charts_together_and_starts_their_lines_anew(report, d
         report.wait_for_url(re.compile("from=.*to="))
         falls = traces(card(report, "Drawdown"))["Drawdown"]
         assert 0.2 < len(falls["x"]) / len(days) < 0.4
+
+
+def test_on_a_phone_two_fingers_zoom_and_one_scrolls(browser, folder):
+    def span(title):
+        ends = card(page, title).locator(".chart").evaluate("chart => chart.layout.xaxis.range")
+        return np.ptp(pd.to_datetime(ends, format="mixed")).days
+
+    def slide(title, *fingers):
+        """Each finger goes from one offset from the chart's middle to another."""
+        chart = card(page, title).locator(".chart")
+        chart.evaluate("chart => chart.scrollIntoView({ block: 'center', behavior: 'instant' })")
+        box, before = chart.bounding_box(), page.evaluate("scrollY")
+        middle = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+        for step, places in enumerate(middle + np.linspace(*np.swapaxes(fingers, 0, 1), 4)):
+            points = [{"x": x, "y": y, "id": n} for n, (x, y) in enumerate(places.tolist())]
+            touch = {"type": "touchMove" if step else "touchStart", "touchPoints": points}
+            screen.send("Input.dispatchTouchEvent", touch)
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        return page.evaluate("scrollY") - before
+
+    with watched(browser, folder.as_uri(), **PHONE) as page:
+        look(page, (folder / "report.html").as_uri())
+        screen = page.context.new_cdp_session(page)
+        for pinched, moved in [("Equity against", "Drawdown"), ("Prices", "Prices")]:
+            whole = span(moved)
+            slide(pinched, [(-30, 0), (-90, 0)], [(30, 0), (90, 0)])
+            assert span(moved) == pytest.approx(whole / 3, abs=5)
+        assert slide("Equity against", [(0, 60), (0, -60)]) > 50
 
 
 def test_a_stock_s_cluster_is_found_at_every_reset(report, folder):

@@ -22,9 +22,10 @@ def text(value: object, style: str = "") -> Text:
 
 def table(content: TextTable) -> Table:
     result = Table(title=text(content.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
-    for heading in content.columns:
+    columns = content.filled_columns()
+    for heading, _ in columns:
         result.add_column(text(heading), justify="right" if isinstance(heading, Right) else "left")
-    for row in content.rows:
+    for row in zip(*(cells for _, cells in columns), strict=True):
         result.add_row(*map(text, row))
     return result
 

@@ -1,7 +1,6 @@
 """`status`, `plan` and `explain` as the terminal shows them."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 
@@ -13,12 +12,11 @@ from bot.core.decision import Choice, Decision
 from bot.core.reasons import Reason
 from bot.core.words import number, usd
 from bot.views import tables
-from bot.views.tables import TextTable, right
+from bot.views.tables import WORTH_KEY, TextTable, right
 from bot.views.terminal.parts import facts, notes, table, text
 
 # Rows that a screen has room for. `--json` has them all.
 ATTENTION_SHOWN, TRADES_SHOWN, WATCHED_SHOWN, ROWS_SHOWN = 6, 10, 5, 20
-WORTH_KEY = "in basis points of both legs a day"
 
 
 def status_view(status: Status | Unstarted) -> RenderableType:
@@ -46,18 +44,13 @@ def status_view(status: Status | Unstarted) -> RenderableType:
             f"{number(exposure.gross, '.0%')} of equity",
         ),
     ]
-    key = f"As of the morning of {status.decided_for}. Age is in sessions"
-    if any(trade.to_exit is not None or trade.to_stop is not None for trade in status.open_trades):
-        key += "; the distances to exit and stop are in deviations"
-    if any(trade.margin is not None for trade in status.open_trades):
-        key += f"; the margin over the hurdle is {WORTH_KEY}"
     return Group(
         facts(rows),
         *(attention or [text("Nothing needs attention.", "green")]),
         *notes([status.config_notice] if status.config_notice else []),
         *_shown(_open_trades(status)),
-        *([text(f"{key}.", "dim")] if status.open_trades else []),
-        *_shown(_watched(status)),
+        *([text(tables.open_trades_key(status), "dim")] if status.open_trades else []),
+        *_shown(_first(tables.watched(status), WATCHED_SHOWN, "nearest an entry")),
         *notes([status.verdict, *status.notes]),
     )
 
@@ -78,27 +71,7 @@ def _open_trades(status: Status) -> TextTable:
     """Those that are leaving first, then the worst."""
     trades = sorted(status.open_trades, key=lambda trade: (not trade.exit_reason, trade.pnl))
     content = tables.open_trades(status.replace(open_trades=trades))
-    content = _with_margins(content, [trade.margin for trade in trades])
     return _first(content, TRADES_SHOWN, "leaving or worst")
-
-
-def _watched(status: Status) -> TextTable:
-    content = tables.watched(status, len(status.watched))
-    content = _with_margins(content, [pair.margin for pair in status.watched])
-    return _first(content, WATCHED_SHOWN, "nearest an entry")
-
-
-def _with_margins(content: TextTable, margins: Sequence[float | None]) -> TextTable:
-    """After the pair's name. A column that the strategy in use leaves blank is dropped."""
-    headings = [content.columns[0], *right("Margin"), *content.columns[1:]]
-    rows = [
-        [row[0], number(margin, "+.2f"), *row[1:]]
-        for row, margin in zip(content.rows, margins, strict=True)
-    ]
-    kept = [n for n in range(len(headings)) if any(row[n] != "n/a" for row in rows)]
-    return content._replace(
-        columns=[headings[n] for n in kept], rows=[[row[n] for n in kept] for row in rows]
-    )
 
 
 def _decisions(plan: Plan) -> list[RenderableType]:

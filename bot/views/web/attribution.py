@@ -13,28 +13,26 @@ from bot.views.web.figures import PERCENT, dollar_bars
 
 
 def money_sources(results: Results) -> dict[str, Any] | None:
-    """Of a whole run that has traded."""
-    if results.whole or results.trades.empty:
+    if results.equity.empty or results.trades.empty:
         return None
     found = attribution(results)
     sides = {"Long side": found.long, "Short side": found.short}
     sides |= {"Dividends": found.other} if round(found.other) else {}
     moves = {"Stocks' own moves": found.own, "Common factors": found.factors}
+    moves |= {"Not split": found.unsplit} if round(found.unsplit) else {}
     costs = {"Before costs": found.gross, "Fills": -found.costs, "Borrow": -found.borrow}
     years = found.forecasts.iloc[:-1]
     return {
         "costs": _parts(costs | {"After costs": found.net}),
         "sides": _parts(sides),
-        "moves": _parts({name: gain for name, gain in moves.items() if gain is not None}),
+        "moves": _parts(moves) if len(years) else None,
         "gain": _against_forecast(years, "gain"),
         "risk": _against_forecast(years, "risk"),
         "forecasts": _forecasts(found.forecasts),
     }
 
 
-def _parts(amounts: dict[str, float]) -> Figure | None:
-    if not amounts:
-        return None
+def _parts(amounts: dict[str, float]) -> Figure:
     names = [f"{name}, {usd(amount, '+,.0f')}" for name, amount in amounts.items()]
     colours = [GAIN if amount > 0 else LOSS for amount in amounts.values()]
     chart = dollar_bars(names, list(amounts.values()), colours, height=150)

@@ -1,4 +1,4 @@
-"""The dashboard's pages. Each reads little, or else only once between changes to the results."""
+"""The dashboard's pages."""
 
 import re
 from datetime import date
@@ -17,6 +17,7 @@ from bot.core.pair import parse_pair
 from bot.core.symbols import some
 from bot.core.words import counted
 from bot.store import queries
+from bot.store.pair_history import pair_histories
 from bot.store.store import Store
 from bot.views import tables
 from bot.views.web import figures, sections, trades
@@ -74,6 +75,7 @@ def now_page(store: Store, health: Health, recent: RecentPrices | None = None) -
         next_job=tables.next_job(found),
         equity=figures.recent_equity(store.journal.days(last=RECENT_DAYS)),
         trades=tables.open_trades(found.replace(open_trades=held.trades)),
+        trades_key=tables.open_trades_key(found),
         plan=ahead,
         orders=tables.orders(ahead),
         decisions=tables.decisions(ahead) if ahead.date else tables.watched(found),
@@ -82,7 +84,6 @@ def now_page(store: Store, health: Health, recent: RecentPrices | None = None) -
 
 
 def results_page(store: Store) -> str:
-    """It reads the whole history: keep it for as long as `queries.revision` stays the same."""
     results = Results(store)
     performance, trading = sections.performance(results), sections.trading(results)
     return page("live_results.html", store, performance=performance, trading=trading)
@@ -98,8 +99,9 @@ def settings_page(store: Store, notice: str | None = None) -> str:
 
 def pair_page(store: Store, typed: str, day: date | None) -> str:
     pair = typed if "/" in typed else "/".join(re.split(r"[\s,;]+", typed.strip()))
-    found = explain(store, pair, day)
     y, x = parse_pair(pair)
+    histories = pair_histories(store.db, [(y, x), (x, y)])
+    found = explain(store, pair, day, histories)
     return page(
         "live_pair.html",
         store,
@@ -111,7 +113,7 @@ def pair_page(store: Store, typed: str, day: date | None) -> str:
         events=tables.events(found.events, "That day"),
         trades=tables.pair_trades(found),
         mornings=tables.mornings(found),
-        packed=pack_pairs(store, [(y, x), (x, y)]),
+        packed=pack_pairs(store, histories),
     )
 
 
@@ -123,5 +125,5 @@ def trade_page(store: Store, typed: str, recent: RecentPrices | None = None) -> 
     accounts = trades.accounts(store, [trade.id])
     if not trade.exited:
         accounts["trades"]["pnl"] = [dollars(revalued(trade, prices).pnl)]
-    packed = pack_pairs(store, [trade.pair.key])
+    packed = pack_pairs(store, pair_histories(store.db, [trade.pair.key]))
     return page("live_trade.html", store, trade=trade, accounts=accounts, packed=packed)

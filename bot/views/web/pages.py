@@ -44,22 +44,20 @@ def render_page(
 
 
 def _columns(table: TextTable) -> dict[str, Any]:
-    """For `static/tables.js`. A column that applies to no row is left out."""
+    """For `static/tables.js`."""
 
     def column(heading: str, values: Sequence[Any]) -> dict[str, Any]:
-        cells = [value for value in values if isinstance(value, Cell)]
-        tones = [(v.tone > 0) - (v.tone < 0) if isinstance(v, Cell) else 0 for v in values]
+        tones = [int(v.tone > 0) - int(v.tone < 0) if type(v) is Cell else 0 for v in values]
         return {
             "name": str(heading),
             "right": isinstance(heading, Right),
-            "pairs": any(cell.is_pair for cell in cells),
-            "texts": [v.text if isinstance(v, Cell) else str(v) for v in values],
-            "tones": [*map(int, tones)] if any(tones) else None,
+            "pairs": isinstance(values[0], Cell) and values[0].is_pair,
+            "texts": [v.text if type(v) is Cell else str(v) for v in values],
+            "tones": tones if any(tones) else None,
         }
 
-    columns = map(column, table.columns, zip(*table.rows, strict=True))
-    known = [one for one in columns if any(text != "n/a" for text in one["texts"])]
-    return {"title": table.title, "columns": known, "trades": table.trades}
+    columns = [column(*one) for one in table.filled_columns()]
+    return {"title": table.title, "columns": columns, "trades": table.trades}
 
 
 def _data(value: object) -> Markup:

@@ -5,22 +5,19 @@ screen shows, and a quarter of the size of JSON numbers.
 """
 
 import base64
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.decision import CODES, Choice
 from bot.core.record import Record
 from bot.stats.arrays import Floats
 from bot.store import queries
-from bot.store.pair_history import NUMBERS, WORTHS, Key, PairHistory, pair_histories
+from bot.store.pair_history import NUMBERS, ON_TRADES, WORTHS, Histories, Key, PairHistory
 from bot.store.store import Store
 
 MISSING = 0xFFFF
 JOINT_SERIES = ("day", "close_y", "close_x", "worth", "hurdle")
 BYTES_A_MORNING = 2 * len(JOINT_SERIES) * 4 / 3  # at least, in base 64
-_ON_TRADES = [code for (choice, _), code in CODES.items() if choice in (Choice.HOLD, Choice.EXIT)]
 
 
 class Chart(Record, frozen=True):
@@ -32,9 +29,8 @@ class Chart(Record, frozen=True):
     steps: str
 
 
-def pack_pairs(store: Store, keys: Iterable[Key], room: float = np.inf) -> list[Chart]:
+def pack_pairs(store: Store, histories: Histories, room: float = np.inf) -> list[Chart]:
     """The pairs that have readings, in the order given, for as long as there are `room` bytes."""
-    histories = pair_histories(store.db, list(dict.fromkeys(keys)), room / BYTES_A_MORNING)
     charts, size, sessions = [], 0, np.array(queries.sessions(store), "M8[D]")
     for (y, x), history in histories.items():
         if size < room and len((series := _series(history, sessions))["day"]):
@@ -53,7 +49,7 @@ def _series(history: PairHistory, sessions: NDArray[np.datetime64]) -> dict[str,
     series = {"day": days, **numbers}  # it counts from 1970
     if np.isfinite(gain).any():
         # A trade is kept down to a hurdle below zero.
-        is_held = np.isin(history.codes, _ON_TRADES)
+        is_held = np.isin(history.codes, ON_TRADES)
         series |= {"worth": gain - risk, "hurdle": np.where(is_held, -hurdle, hurdle)}
         if not np.isfinite(numbers["threshold"]).any():  # no rule has ever judged it
             series = {name: series[name] for name in JOINT_SERIES}

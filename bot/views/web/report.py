@@ -9,9 +9,10 @@ from bot.core.errors import InputError
 from bot.core.files import write_text
 from bot.core.pair import parse_pair
 from bot.store import queries
+from bot.store.pair_history import pair_histories
 from bot.views.web import sections, trades
 from bot.views.web.pages import render_page
-from bot.views.web.pair_charts import pack_pairs
+from bot.views.web.pair_charts import BYTES_A_MORNING, pack_pairs
 
 REPORT = "report.html"
 # Of 10 MB, Plotly and the results leave this for trades and for pairs' charts, which give way.
@@ -50,11 +51,12 @@ def read_report(results: Results, pairs: Sequence[str] = ()) -> Callable[[], str
     largest = pnl.sort_values(key=abs, ascending=False, kind="stable")
     keys = queries.traded_pairs(store)
     traded = [keys[name] for name in (*pnl.index[:1], *largest.index.tolist())]
-    wanted = [*asked, *traded, *(reset.ranks if reset else ())]
-    packed = pack_pairs(store, wanted, max(ROOM - BYTES_A_TRADE * len(results.trades), LEAST_ROOM))
+    wanted = list(dict.fromkeys([*asked, *traded, *(reset.ranks if reset else ())]))
+    room = max(ROOM - BYTES_A_TRADE * len(results.trades), LEAST_ROOM)
+    packed = pack_pairs(store, pair_histories(store.db, wanted, room / BYTES_A_MORNING), room)
     charted = {pair.name for pair in packed}
     for y, x in asked:
-        if f"{y}/{x}" not in charted and not pack_pairs(store, [(y, x)]):
+        if f"{y}/{x}" not in charted and not pair_histories(store.db, [(y, x)]):
             raise InputError(f"{y}/{x} was never watched; `pairsbot explain {y}/{x}` says why")
     return partial(
         render_page,

@@ -16,6 +16,7 @@ const LOOK = {
   yaxis: { ...AXIS, ticklabelstandoff: 4 },
 };
 const IS_TOUCH = matchMedia("(pointer: coarse)").matches;
+const LEAST_PINCH = 0.05; // between the fingers, as a share of the chart's width
 
 // Plotly reads its strings as markup, so all but our own templates are escaped.
 function prepared(value, key, theme) {
@@ -26,6 +27,26 @@ function prepared(value, key, theme) {
   if (typeof value !== "string" || key === "hovertemplate" || key === "texttemplate") return value;
   if (key.includes("color") && value.startsWith("--")) return theme.getPropertyValue(value).trim();
   return value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+// Plotly has no pinch. The dates that were under two fingers move to where the fingers are lifted.
+function followPinch(element, zoomTo) {
+  const shares = (touches) => {
+    const { left, width } = element.querySelector(".nsewdrag").getBoundingClientRect();
+    return [...touches].map(({ clientX }) => (clientX - left) / width).sort((a, b) => a - b);
+  };
+  element.style.touchAction = "pan-y";
+  element.ontouchstart = ({ touches }) => (element.pinch = touches.length === 2 ? { from: shares(touches) } : {});
+  element.ontouchmove = ({ touches }) => element.pinch.from && touches.length === 2 && (element.pinch.to = shares(touches));
+  element.ontouchend = () => {
+    const { from, to } = element.pinch;
+    element.pinch = {};
+    if (!to || Math.min(from[1] - from[0], to[1] - to[0]) < LEAST_PINCH) return;
+    const [first, last] = element.layout.xaxis.range.map((moment) => Date.parse(moment.slice(0, 10)));
+    const was = (share) => from[0] + ((share - to[0]) * (from[1] - from[0])) / (to[1] - to[0]);
+    const range = [0, 1].map((share) => new Date(first + was(share) * (last - first)).toISOString().slice(0, 10));
+    if (range[0] < range[1]) zoomTo(range);
+  };
 }
 
 // The reader's zoom lasts for as long as `revision` stays the same.
@@ -39,6 +60,11 @@ function draw(element, { data, layout }, revision = "kept") {
     ...layout,
     height: element.clientHeight,
   };
+  if (IS_TOUCH && layout.xaxis?.type === "date") {
+    const zoomTo = (range) => draw(Object.assign(element, { pinched: { revision, range } }), { data, layout }, revision);
+    followPinch(element, layout.meta?.linked ? (range) => setRange(...range) : zoomTo);
+    if (element.pinched?.revision === revision) whole.xaxis = { ...layout.xaxis, range: element.pinched.range };
+  }
   const theme = getComputedStyle(document.documentElement);
   Plotly.react(element, prepared(data, "", theme), prepared(whole, "", theme), { displayModeBar: false, doubleClick: "autosize" });
 }
