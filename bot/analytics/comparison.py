@@ -64,10 +64,7 @@ class Comparison:
 
     @cached_property
     def figures(self) -> ComparisonSummary:
-        columns = [
-            Column(**run.figures.replace(orders_hash=orders_hash(run.store)).as_dict(), name=name)
-            for name, run in self.runs.items()
-        ]
+        columns = [_column(name, run) for name, run in self.runs.items()]
         couples, days = list(combinations(self.runs, 2)), pd.DatetimeIndex(self.returns.index).date
         differences = [self._difference(*couple, len(couples)) for couple in couples]
         return ComparisonSummary(
@@ -93,6 +90,11 @@ class Comparison:
         if len(a) < FEWEST_DAYS:
             verdict += f": {len(a)} days are too few"
         return Difference(*head, gap, [gap - margin, gap + margin], pvalue, is_real, verdict)
+
+
+def _column(name: str, run: Results) -> Column:
+    column = Column(**run.figures.as_dict(), name=name)
+    return column.replace(orders_hash=orders_hash(run.store)) if run.whole else column
 
 
 def _notes(columns: list[Column]) -> list[str]:

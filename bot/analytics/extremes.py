@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bot.analytics.results import Results
+from bot.analytics.returns import compounded
 from bot.core.record import Record
 from bot.stats import performance
 
@@ -62,13 +63,13 @@ def _years(results: Results) -> list[Year]:
     for year in np.unique(of_day).tolist():
         own, market = returns[of_day == year].T
         market = market[~np.isnan(market)]
-        growth = np.cumprod(np.append(1, 1 + own))
+        growth = compounded(own)
         years.append(
             Year(
                 year=year,
                 days=len(own),
                 net_return=float(growth[-1] - 1),
-                benchmark_return=float(np.prod(1 + market) - 1) if len(market) else None,
+                benchmark_return=float(compounded(market)[-1] - 1) if len(market) else None,
                 sharpe=performance.sharpe(own),
                 max_drawdown=performance.max_drawdown(growth),
                 trades=int((entered == year).sum()),

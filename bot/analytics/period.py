@@ -8,7 +8,7 @@ from bot.core.errors import InputError
 from bot.core.money import DOLLAR
 from bot.core.session import as_date
 from bot.core.trade import Stage
-from bot.store import open_totals
+from bot.store import open_totals, queries
 from bot.store.store import Store
 
 TOTALS = list(open_totals.FIELDS)
@@ -45,8 +45,7 @@ def trades_within(store: Store, trades: pd.DataFrame, first: date, last: date) -
     table = trades[(trades["entry_date"] <= end) & ~(trades["exit_date"] < start)]
     table = table.reset_index(drop=True)
     is_open = ~(table["exit_date"] <= end)
-    before = store.db.value("SELECT max(day) FROM days WHERE day < ?", first)
-    at_start = _totals(store, date.fromisoformat(before) if before else date.min, table["id"])
+    at_start = _totals(store, queries.close_before(store, first), table["id"])
     at_end = table[TOTALS].mask(is_open, _totals(store, last, table["id"]), axis=0)
     table[TOTALS] = (at_end - at_start).round(6)
     table.loc[is_open, ["exit_date", "exit_reason"]] = None

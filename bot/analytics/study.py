@@ -1,6 +1,7 @@
 """One pair in depth: how its prices relate, now and over time, and how it traded."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -17,6 +18,7 @@ from bot.stats.cointegration import Cointegration, cointegration_tests
 from bot.stats.reversion import half_life, hurst, mean_crossings
 from bot.stats.spread_model import SpreadFit, fit_spreads
 from bot.store.pair_history import NUMBERS, pair_histories
+from bot.store.store import Store
 from bot.strategy.spreads import day_prices, spreads
 
 MOST_WINDOWS = 1000  # about what a chart can show
@@ -31,7 +33,7 @@ class StudiedTrade(Record, frozen=True):
     exit_reason: str | None
 
 
-class StudySummary(Record, frozen=True):
+class PairStatistics(Record, frozen=True):
     """Up to `z`, of the last formation window. A figure that is undefined is NaN."""
 
     pair: str
@@ -47,6 +49,9 @@ class StudySummary(Record, frozen=True):
     z: float  # the last filtered state, in the spread's deviations from its mean
     max_pvalue: float
     cointegrated_share: float  # of all windows
+
+
+class StudySummary(PairStatistics, frozen=True):
     replay: Summary
     trades: list[StudiedTrade]
 
@@ -55,7 +60,11 @@ class StudySummary(Record, frozen=True):
 class Study:
     prices: pd.DataFrame  # both legs' closes while both were listed, without gaps
     settings: Settings
-    results: Results  # of a replay that watched only this pair
+    replay: Callable[[], Store]  # watching only this pair; it takes far longer than all the rest
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.replay())
 
     @property
     def pair(self) -> str:
@@ -94,10 +103,11 @@ class Study:
         return table[~table.index.duplicated()]
 
     @cached_property
-    def figures(self) -> StudySummary:
+    def statistics(self) -> PairStatistics:
+        """The `figures` that need no replay."""
         window, rolling, limit = self.window, self.rolling, self.settings.selection.max_pvalue
         returns = self.prices.tail(len(window)).pct_change()
-        return StudySummary(
+        return PairStatistics(
             pair=self.pair,
             first_date=window.index[0].date(),
             last_date=window.index[-1].date(),
@@ -111,6 +121,12 @@ class Study:
             z=float(window["z"].iloc[-1]),
             max_pvalue=limit,
             cointegrated_share=float((rolling["pvalue"] < limit).mean()),
+        )
+
+    @cached_property
+    def figures(self) -> StudySummary:
+        return StudySummary(
+            **self.statistics.as_dict(),
             replay=self.results.figures,
             trades=[
                 StudiedTrade(

@@ -100,12 +100,16 @@ def study(
     columns: Columns = None,
     out: Folder = None,
 ) -> Study:
-    """Any pair in depth, such as "KO/PEP". `out` is where to write its page."""
+    """Any pair in depth, such as "KO/PEP". `out` is where to write its page.
+
+    The pair is replayed only once something about its trades is asked for.
+    """
     path = None if out is None else page_path(Path(out), "study.html")
     found = studying.study(pair, prices, _settings(settings), start, end, membership, columns)
+    shown = Study(found.prices, found.settings, found.replay)
     if path:
-        write_page(study_page(found), path)
-    return Study(found.prices, found.settings, Results(found.results.store))
+        write_page(study_page(shown), path)
+    return shown
 
 
 def compare(

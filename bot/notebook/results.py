@@ -17,7 +17,7 @@ from bot.views.web import figures
 from bot.views.web.charts import Figure
 from bot.views.web.comparison_page import comparison_charts
 from bot.views.web.plotly_figures import plotly_figure
-from bot.views.web.study_page import study_charts
+from bot.views.web.study_page import statistics_charts, study_charts
 from bot.views.web.sweep_report import sweep_charts
 
 if TYPE_CHECKING:
@@ -87,6 +87,14 @@ class Results(results.Results, Shown):
 
 class Study(study.Study, Shown):
     """One pair's `prices`, last `window`, `rolling` tests, morning `readings` and `trades`."""
+
+    @cached_property
+    def results(self) -> Results:
+        return Results(self.replay())
+
+    def plot(self, chart: str | None = None) -> "go.Figure":
+        found = statistics_charts(self).get(chart or "spread")  # these need no replay
+        return plotly_figure(found) if found else super().plot(chart)
 
     def _view(self) -> RenderableType:
         return terminal.study_view(self.figures)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from bot.core.errors import InputError
 from bot.core.plugins import fresh_plugins
 from bot.core.settings import Settings
 from bot.market.columns import Columns
-from bot.research.drift import traded_period, universes
+from bot.research.drift import refuse_short_prices, sessions_before, traded_period, universes
 from bot.research.read_ahead import ReadingAhead
 from bot.research.replay import Progress, simulate
 from bot.research.scenario import Scenario, unattended
@@ -92,10 +92,9 @@ def replay_beside(
     money, end = {"account.cash": cash, "account.capital": None}, own.span[1]
     checked = _checked({name: changed(one, money) for name, one in strategies.items()}, 1)
     members, sessions = universes(store), max(one.warm_up for one in checked.values())
-    prices = fetch(set(members["symbol"]), start - timedelta(days=sessions * 3 // 2 + 10), end)
+    prices = fetch(set(members["symbol"]), sessions_before(start, sessions), end)
     scenario = Scenario.load(prices, start, end, members)
-    if scenario.prices.days[-1] < end:
-        raise InputError(f"the prices end on {scenario.prices.days[-1]}, and the book on {end}")
+    refuse_short_prices(scenario, end)
     scenario.source["universe"] = "the stocks that each of the account's resets looked at"
     stores = _stores(scenario, checked, progress)
     runs = {_free_name(store.journal.state().mode, stores): own}

@@ -19,6 +19,7 @@ from bot.core.plugins import fresh_plugins
 from bot.core.trade import Fill, Trade
 from bot.research.retrace import Spell, interventions, retrace, settings_at, spells
 from bot.research.scenario import Scenario
+from bot.store import queries
 from bot.store.store import Store
 from bot.strategy.strategy import days_needed
 
@@ -29,8 +30,7 @@ def drift(store: Store, prices: Any, overrides: Mapping[str, Any] | None = None)
     first, last = traded_period(store)
     history, days = spells(store, overrides or {}), [day.day for day in store.journal.days()]
     scenario = Scenario.load(prices, first, last, universes(store))
-    if scenario.prices.days[-1] < last:
-        raise InputError(f"the prices end on {scenario.prices.days[-1]}, and the book on {last}")
+    refuse_short_prices(scenario, last)
     replayed = retrace(store, scenario, history)
 
     slipped = _slippage(store, scenario.prices, history, last)
@@ -71,10 +71,20 @@ def drift(store: Store, prices: Any, overrides: Mapping[str, Any] | None = None)
 
 
 def traded_period(store: Store) -> tuple[date, date]:
-    days, resets = store.journal.days(1), store.plans.resets()
-    if not days or not resets or resets[0].day > days[0].day:
+    first, last = min(queries.funnels(store), default=None), store.journal.last_day()
+    if first is None or last is None or first > last.day:
         raise InputError("there is nothing to compare until a trading day has closed")
-    return resets[0].day, days[0].day
+    return first, last.day
+
+
+def refuse_short_prices(scenario: Scenario, last: date) -> None:
+    if scenario.prices.days[-1] < last:
+        raise InputError(f"the prices end on {scenario.prices.days[-1]}, and the book on {last}")
+
+
+def sessions_before(day: date, sessions: int) -> date:
+    """Early enough, whatever the holidays."""
+    return day - timedelta(days=sessions * 3 // 2 + 10)
 
 
 @fresh_plugins()
@@ -82,19 +92,16 @@ def prices_needed(store: Store, overrides: Mapping[str, Any]) -> tuple[set[str],
     """The symbols, and the first and the last day, that the replay needs prices for."""
     first, last = traded_period(store)
     sessions = max(days_needed(spell.settings.parameters) for spell in spells(store, overrides))
-    return set(universes(store)["symbol"]), first - timedelta(days=sessions * 3 // 2 + 10), last
+    return set(universes(store)["symbol"]), sessions_before(first, sessions), last
 
 
 def universes(store: Store) -> pd.DataFrame:
     """The stocks that each reset looked at, as a membership: today's asset list is not theirs."""
-    resets = store.plans.resets()
-    ends = [reset.day for reset in resets[1:]]
-    spells = [
-        (symbol, reset.day, end)
-        for reset, end in zip(resets, [*ends, None], strict=True)
-        for symbol in store.plans.screening(reset).symbols
-    ]
-    return pd.DataFrame(spells, columns=["symbol", "start_date", "end_date"])
+    rows, end = list[tuple[str, date, date | None]](), None
+    for day, grouping in queries.groupings(store):  # newest first
+        rows += [(symbol, day, end) for symbol in grouping.symbols]
+        end = day
+    return pd.DataFrame(rows[::-1], columns=["symbol", "start_date", "end_date"])
 
 
 def _slippage(

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bot.analytics.results import Results
 from bot.analytics.study import Study
 from bot.core.config import changed
 from bot.core.errors import InputError
@@ -20,6 +20,7 @@ from bot.market.history import History, fill_gaps
 from bot.research.read_ahead import ReadingAhead
 from bot.research.replay import simulate
 from bot.research.scenario import Scenario, unattended
+from bot.store.store import Store
 from bot.strategy.strategy import Strategy
 
 TRADED_DAYS = 2 * SESSIONS_A_YEAR  # the engine's days take far longer than all the statistics
@@ -38,14 +39,18 @@ def study(
     """Only the pair's own prices are loaded. Without `start`, its last two years are traded."""
     legs = parse_pair(str(pair))
     alone = {"selection.pairs": ["/".join(legs)], "universe.symbols": [], "universe.exclude": []}
-    settings = Strategy(unattended(changed(settings, alone))).check().settings
+    strategy = Strategy(unattended(changed(settings, alone))).check()
     scenario = Scenario.load(prices, start, end, membership, columns=columns, symbols=legs)
-    history = scenario.prices.history
-    closes = _overlap(history, legs, settings.selection.formation_days)
-    strategy = ReadingAhead(settings, scenario.prices)
+    closes = _overlap(scenario.prices.history, legs, settings.selection.formation_days)
     if start is None and len(closes) > strategy.warm_up + TRADED_DAYS:
         scenario = replace(scenario, start=closes.index[-TRADED_DAYS].date())
-    return Study(closes, settings, Results(simulate(scenario, strategy).store))
+    scenario.first_day(strategy.warm_up)  # a wrong start is refused now, not at the first look
+    return Study(closes, strategy.settings, partial(_replay, scenario, strategy.settings))
+
+
+@fresh_plugins()
+def _replay(scenario: Scenario, settings: Settings) -> Store:
+    return simulate(scenario, ReadingAhead(settings, scenario.prices)).store
 
 
 def _overlap(history: History, legs: tuple[str, str], fewest: int) -> pd.DataFrame:

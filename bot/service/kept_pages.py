@@ -29,10 +29,10 @@ class KeptPages:
             return self._pages[render][1]
 
     def prepare(self) -> None:
-        """Render them before anyone asks, if the results have stood still since the last call."""
+        """Render them before anyone asks, unless the results changed since the last call."""
         with snapshot(self.folder) as store:
             before, self._seen = self._seen, revision(store)
-        if before == self._seen != self._prepared:
+        if before in (None, self._seen) and self._seen != self._prepared:
             self._prepared = self._seen
             self.page(live.results_page)
             self.page(live.selection_page, None)

@@ -70,7 +70,7 @@ def _decide_again(
     # These are slow to import, and many changes need none of them.
     from bot.brokers.simulated.context import simulated_context
     from bot.engine.prepare import FAILED, decide
-    from bot.research.drift import universes
+    from bot.research.drift import refuse_short_prices, universes
     from bot.research.replay import SILENT
     from bot.research.scenario import Scenario
     from bot.service.demo import Recipe, recipe_for
@@ -83,8 +83,8 @@ def _decide_again(
             scenario = Scenario.load(prices, membership=members, columns=columns)
         else:
             scenario = recipe_for(folder, Recipe()).scenario(settings)
-        if (last := scenario.prices.days[-1]) < state.closed_through and store.journal.last_day():
-            raise InputError(f"the prices end on {last}, and the book on {state.closed_through}")
+        if store.journal.last_day():
+            refuse_short_prices(scenario, state.closed_through)
         context = simulated_context(scenario.prices, strategy, store, moment(stored.day), SILENT)
     elif state.mode == "paper":
         from bot.brokers.alpaca.context import alpaca_context

@@ -72,16 +72,22 @@ def sessions(store: Store) -> list[date]:
     return sorted(map(date.fromisoformat, {*booked, first} - {None}))
 
 
+def close_before(store: Store, day: date) -> date:
+    """`date.min` if there is none."""
+    found = store.db.value("SELECT max(day) FROM days WHERE day < ?", day)
+    return date.fromisoformat(found) if found else date.min
+
+
 def first_and_last_close(store: Store) -> tuple[str | None, str | None]:
     first, last = store.db.execute("SELECT min(day), max(day) FROM days").fetchone()
     return first, last
 
 
-def groupings(store: Store, last: date = date.max) -> Iterator[tuple[str, Grouping]]:
+def groupings(store: Store, last: date = date.max) -> Iterator[tuple[date, Grouping]]:
     """By the day of their reset, newest first."""
     sql = "SELECT day, screening FROM screenings WHERE day <= ? ORDER BY day DESC"
     for day, packed in store.db.execute(sql, last):
-        yield day, _grouping(packed)
+        yield date.fromisoformat(day), _grouping(packed)
 
 
 @lru_cache(maxsize=256)  # each page of Selection lists every reset
@@ -92,7 +98,7 @@ def _grouping(screening: bytes) -> Grouping:
 
 def latest_clusters(store: Store) -> dict[str, int]:
     """Of the stocks that the last reset put in one."""
-    _, found = next(groupings(store), ("", Grouping([], [])))
+    _, found = next(groupings(store), (None, Grouping([], [])))
     return {s: label for s, label in zip(found.symbols, found.clusters, strict=True) if label >= 0}
 
 

@@ -38,16 +38,14 @@ def measures(found: StudySummary) -> list[tuple[str, str, str]]:
     ]
 
 
-def trades(found: StudySummary, most: int) -> TextTable:
+def trades(found: StudySummary) -> TextTable:
     rows = [
         (
             *(trade.entry_date, trade.exit_date or "", trade.long, number(trade.entry_z, "+.2f")),
             *(gain_cell(trade.pnl), label(trade.exit_reason) or "still open"),
         )
-        for trade in found.trades[::-1][:most]
+        for trade in found.trades[::-1]
     ]
     title = f"Trades since {found.replay.first_date}, had it been the only pair"
-    if len(found.trades) > most:
-        title += f": the last {most:,} of {len(found.trades):,}"
     columns = ["Entered", "Left", "Long", *right("z", "P&L"), "Exit"]
     return TextTable(title, columns, rows, "These settings would not have traded it.")

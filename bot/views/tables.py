@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from bot.analytics.explain import Explanation, PairTrade
 from bot.analytics.plan import Plan
-from bot.analytics.status import OpenTrade, Status, Unstarted
+from bot.analytics.status import OpenTrade, Status, WatchedPair
 from bot.analytics.steps import Absence, Step, nearest_first
-from bot.core.decision import Choice
+from bot.core.decision import Choice, Decision
+from bot.core.health import Health
 from bot.core.reasons import Reason
-from bot.core.records import Event
+from bot.core.records import Event, Mode
 from bot.core.trade import Stage
 from bot.core.words import number, usd, when
 
@@ -41,6 +42,9 @@ class TextTable(NamedTuple):
         return [(name, cells) for name, cells in columns if any(cell != "n/a" for cell in cells)]
 
 
+_DECISION_COLUMNS = ("Pair", Right("Margin"), Right("z"), "Decision", "Why")
+
+
 def right(*headings: str) -> list[Right]:
     return [*map(Right, headings)]
 
@@ -58,13 +62,11 @@ def label(reason: str | None) -> str:
     return (reason or "").replace("_", " ")
 
 
-def health_cell(status: Status | Unstarted) -> Cell:
-    health = status.health
-    if status.mode == "replay":
-        return Cell("a finished replay")
-    if status.mode == "demo" and not health.running:
-        return Cell("the demo has stopped")
-    return Cell(health.problem, -1) if health.problem else Cell("running", 1)
+def why_idle(mode: Mode | None, health: Health) -> str | None:
+    """A replay has no daemon, and a demo is meant to end."""
+    if mode == "replay":
+        return "a finished replay"
+    return "the demo has stopped" if mode == "demo" and not health.running else None
 
 
 def next_job(status: Status) -> str | None:
@@ -107,20 +109,13 @@ def open_trades_key(status: Status) -> str:
 
 
 def watched(status: Status) -> TextTable:
-    rows = [
-        (
-            pair_cell(d.pair),
-            number(d.margin, "+.2f"),
-            number(d.z, "+.2f"),
-            d.choice,
-            label(d.reason),
-        )
-        for d in status.watched
-    ]
-    columns = ["Pair", *right("Margin", "z"), "Decision", "Why"]
-    return TextTable(
-        "Watched pairs", columns, rows, "No other pair is watched.", ends_in_prose=True
-    )
+    rows = [_decision_row(pair, label(pair.reason)) for pair in status.watched]
+    empty = "No other pair is watched."
+    return TextTable("Watched pairs", _DECISION_COLUMNS, rows, empty, ends_in_prose=True)
+
+
+def _decision_row(d: Decision | WatchedPair, why: str) -> tuple[object, ...]:
+    return pair_cell(d.pair), number(d.margin, "+.2f"), number(d.z, "+.2f"), d.choice, why
 
 
 def orders(plan: Plan) -> TextTable:
@@ -141,13 +136,9 @@ def decisions(plan: Plan) -> TextTable:
     order = [Choice.EXIT, Choice.ENTER, Choice.SKIP, Choice.HOLD, Choice.WAIT]
     found = [step.decision for step in plan.decisions if step.decision]
     found.sort(key=lambda d: (order.index(d.choice), nearest_first(d)))
-    rows = [
-        (pair_cell(d.pair), number(d.margin, "+.2f"), number(d.z, "+.2f"), d.choice, d.reason.words)
-        for d in found
-    ]
+    rows = [_decision_row(d, d.reason.words) for d in found]
     title = f"Decisions for {plan.date}" if plan.date else "Next decisions"
-    columns = ["Pair", *right("Margin", "z"), "Decision", "Why"]
-    return TextTable(title, columns, rows, "There are none yet.", ends_in_prose=True)
+    return TextTable(title, _DECISION_COLUMNS, rows, "There are none yet.", ends_in_prose=True)
 
 
 def selection_line(explanation: Explanation) -> str | None:

@@ -9,6 +9,7 @@ import bot
 from bot.core.config import preset_names
 from bot.market.synthetic import synthetic_market
 from bot.market.writer import write_prices
+from bot.research import study
 from tests.support.command import pairsbot
 
 MARKET = synthetic_market(3, stocks=12, days=400, pairs=3, breaking=0)
@@ -54,6 +55,17 @@ def test_the_trades_are_those_of_a_replay_of_that_pair(preset):
     assert len(found.summary["trades"]) == len(found.trades) > 0
     z = found.readings.z[found.trades.entry_date]
     assert list(z) == pytest.approx(list(found.trades.entry_z), rel=1e-5)
+
+
+def test_the_pair_is_replayed_once_and_only_for_its_trades(monkeypatch):
+    runs, simulate = [], study.simulate
+    monkeypatch.setattr(study, "simulate", lambda *given: runs.append(1) or simulate(*given))
+    found = bot.study(PAIR, PRICES)
+    assert found.statistics.pvalue < 0.05 and found.plot().data and not runs
+    assert len(found.trades) == len(found.summary["trades"]) and found.plot("profit").data
+    assert len(runs) == 1
+    with pytest.raises(bot.InputError, match="too little history before"):
+        bot.study(PAIR, PRICES, start=PRICES.close.index[9])
 
 
 def test_a_long_history_is_traded_for_two_years_unless_a_start_is_given():

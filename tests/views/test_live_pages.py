@@ -163,9 +163,8 @@ def test_a_joint_book_shows_its_risk_its_sources_and_what_a_trade_is_worth(brows
         assert tile(page, "Forecast risk") == [risk, "a year; the target is 3.0%"]
         trades = pairsbot("status", "--state", joint_folder, "--json").json["open_trades"]
         margins = {trade["pair"]: f"{trade['margin']:+z.2f}" for trade in trades}
-        assert {
-            row[0]: row[1] for row in rows(card(page, "Open trades"))
-        }.items() <= margins.items()
+        shown = {row[0]: row[1] for row in rows(card(page, "Open trades"))}
+        assert shown and shown.items() <= margins.items()
         expect(card(page, "Decisions for").locator("th").nth(1)).to_have_text("Margin")
 
         look(page, dashboard.url + "results")

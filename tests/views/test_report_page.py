@@ -180,18 +180,24 @@ def test_on_a_phone_two_fingers_zoom_and_one_scrolls(browser, folder):
         ends = card(page, title).locator(".chart").evaluate("chart => chart.layout.xaxis.range")
         return np.ptp(pd.to_datetime(ends, format="mixed")).days
 
+    def settled():
+        """Touches and scrolling take effect with the next frames."""
+        for _ in range(3):
+            page.evaluate("new Promise(requestAnimationFrame)")
+        return page.evaluate("scrollY")
+
     def slide(title, *fingers):
         """Each finger goes from one offset from the chart's middle to another."""
         chart = card(page, title).locator(".chart")
         chart.evaluate("chart => chart.scrollIntoView({ block: 'center', behavior: 'instant' })")
-        box, before = chart.bounding_box(), page.evaluate("scrollY")
+        box, before = chart.bounding_box(), settled()
         middle = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
         for step, places in enumerate(middle + np.linspace(*np.swapaxes(fingers, 0, 1), 4)):
             points = [{"x": x, "y": y, "id": n} for n, (x, y) in enumerate(places.tolist())]
             touch = {"type": "touchMove" if step else "touchStart", "touchPoints": points}
             screen.send("Input.dispatchTouchEvent", touch)
         screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-        return page.evaluate("scrollY") - before
+        return settled() - before
 
     with watched(browser, folder.as_uri(), **PHONE) as page:
         look(page, (folder / "report.html").as_uri())

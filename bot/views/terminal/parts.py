@@ -30,6 +30,14 @@ def table(content: TextTable) -> Table:
     return result
 
 
+def first_rows(content: TextTable, most: int, which: str = "") -> TextTable:
+    if len(content.rows) <= most:
+        return content
+    part = f"{most} of {len(content.rows):,}" + (f", {which} first" if which else "")
+    title = f"{content.title} ({part}; --json has all)"
+    return content._replace(title=title, rows=content.rows[:most])
+
+
 def facts(rows: Iterable[tuple[str, object]]) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)

@@ -14,7 +14,7 @@ from bot.core.words import counted, number, usd
 from bot.strategy.funnel import STEPS
 from bot.views import comparison, study, sweep
 from bot.views.tables import TextTable, right
-from bot.views.terminal.parts import facts, notes, table, text
+from bot.views.terminal.parts import facts, first_rows, notes, table, text
 
 WORST_SHOWN = 5  # symbols for each kind of problem in the prices
 DIFFERENCES_SHOWN = 15
@@ -76,7 +76,9 @@ def sweep_view(findings: Findings) -> RenderableType:
 
 def study_view(found: StudySummary) -> RenderableType:
     rows = [(name, f"{value}  ({detail})") for name, value, detail in study.measures(found)]
-    trades = [table(study.trades(found, TRADES_SHOWN))] if found.trades else []
+    trades = (
+        [table(first_rows(study.trades(found), TRADES_SHOWN, "latest"))] if found.trades else []
+    )
     head = text(f"{found.pair}. {study.heading(found)}", "bold")
     return Group(
         head, facts(rows), "", *trades, *notes([found.replay.verdict, *found.replay.notes])
@@ -107,28 +109,21 @@ def drift_view(found: Drift) -> RenderableType:
     ]
     slips = [(slip.date, slip.symbol, slip.dollars) for slip in found.slippage]
     others = [(d.date, d.pair, d.actual or "-", d.replay or "-") for d in found.decisions]
-    order = ["Date", "Symbol"]
-    return Group(
-        head,
-        *_first_rows("Where the gap comes from", ["Cause", *right("USD")], gap),
-        *_first_rows(
+    parts = [
+        TextTable("Where the gap comes from", ["Cause", *right("USD")], gap),
+        TextTable(
             "Orders that fell short",
-            [*order, *right("Shares", "Filled"), "Status", "Message"],
+            ["Date", "Symbol", *right("Shares", "Filled"), "Status", "Message"],
             short,
         ),
-        *_first_rows(
-            "Slippage beyond the assumed cost, worst first", [*order, *right("USD")], slips
+        TextTable(
+            "Slippage beyond the assumed cost, worst first",
+            ["Date", "Symbol", *right("USD")],
+            slips,
         ),
-        *_first_rows("Decisions that differ", ["Date", "Pair", "Actual", "Replay"], others),
-    )
-
-
-def _first_rows(
-    title: str, columns: list[str], rows: Sequence[Sequence[object]]
-) -> list[RenderableType]:
-    if len(rows) > DIFFERENCES_SHOWN:
-        title += f" ({DIFFERENCES_SHOWN} of {len(rows)}; --json has all)"
-    return [table(TextTable(title, columns, rows[:DIFFERENCES_SHOWN]))] if rows else []
+        TextTable("Decisions that differ", ["Date", "Pair", "Actual", "Replay"], others),
+    ]
+    return Group(head, *(table(first_rows(one, DIFFERENCES_SHOWN)) for one in parts if one.rows))
 
 
 def scan_view(scan: Scan) -> RenderableType:
@@ -139,13 +134,10 @@ def scan_view(scan: Scan) -> RenderableType:
             *(number(pair.correlation, ".2f"), study.sessions(pair.half_life)),
             *(number(pair.z, "+.2f"), pair.decision),
         )
-        for pair in scan.pairs[:PAIRS_SHOWN]
+        for pair in scan.pairs
     ]
     columns = ["Pair", *right("p", "Hedge", "Correlation", "Half-life", "z"), "Decision"]
-    title = f"Pairs for {scan.date}"
-    if len(scan.pairs) > PAIRS_SHOWN:
-        title += f" ({PAIRS_SHOWN} of {len(scan.pairs):,}; --json has all)"
-    pairs = table(TextTable(title, columns, rows))
+    pairs = table(first_rows(TextTable(f"Pairs for {scan.date}", columns, rows), PAIRS_SHOWN))
     steps = [(f"{count:,}", STEPS[step][0]) for step, count in scan.funnel.items()]
     funnel = table(TextTable("Funnel", [*right("Left"), ""], steps))
     return Group(funnel, text(scan.note, "yellow") if scan.note else pairs)

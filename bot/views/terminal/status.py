@@ -12,8 +12,8 @@ from bot.core.decision import Choice, Decision
 from bot.core.reasons import Reason
 from bot.core.words import number, usd
 from bot.views import tables
-from bot.views.tables import WORTH_KEY, TextTable, right
-from bot.views.terminal.parts import facts, notes, table, text
+from bot.views.tables import WORTH_KEY, Cell, TextTable, right
+from bot.views.terminal.parts import facts, first_rows, notes, table, text
 
 # Rows that a screen has room for. `--json` has them all.
 ATTENTION_SHOWN, TRADES_SHOWN, WATCHED_SHOWN, ROWS_SHOWN = 6, 10, 5, 20
@@ -27,11 +27,12 @@ def status_view(status: Status | Unstarted) -> RenderableType:
     if isinstance(status, Unstarted):
         return Group(*attention)
     exposure, next_job = status.exposure, tables.next_job(status)
+    health = Cell(status.health.problem, -1) if status.health.problem else Cell("running", 1)
     pnl = f"{usd(status.pnl, '+,.2f')} since the start"
     if status.last_close:
         pnl += f", {usd(status.day_pnl, '+,.2f')} on {status.last_close}"
     rows: list[tuple[str, object]] = [
-        ("Health", tables.health_cell(status)),
+        ("Health", tables.why_idle(status.mode, status.health) or health),
         *([("Next job", next_job)] if next_job else []),
         ("Mode", f"{status.name}, {status.mode}, on {status.source['prices']}"),
         *([("Paused", ", ".join(status.paused_names))] if status.paused_names else []),
@@ -50,7 +51,7 @@ def status_view(status: Status | Unstarted) -> RenderableType:
         *notes([status.config_notice] if status.config_notice else []),
         *_shown(_open_trades(status)),
         *([text(tables.open_trades_key(status), "dim")] if status.open_trades else []),
-        *_shown(_first(tables.watched(status), WATCHED_SHOWN, "nearest an entry")),
+        *_shown(first_rows(tables.watched(status), WATCHED_SHOWN, "nearest an entry")),
         *notes([status.verdict, *status.notes]),
     )
 
@@ -60,7 +61,7 @@ def plan_view(plan: Plan) -> RenderableType:
     if plan.effect:
         return Group(*_effect(plan.effect), *notes(plan.notes))
     return Group(
-        *_shown(_first(tables.orders(plan), ROWS_SHOWN))[1:],
+        *_shown(first_rows(tables.orders(plan), ROWS_SHOWN))[1:],
         *(_decisions(plan) if plan.decisions else []),
         *([text(sizing, "dim")] if plan.orders else []),
         *notes(plan.notes),
@@ -71,13 +72,13 @@ def _open_trades(status: Status) -> TextTable:
     """Those that are leaving first, then the worst."""
     trades = sorted(status.open_trades, key=lambda trade: (not trade.exit_reason, trade.pnl))
     content = tables.open_trades(status.replace(open_trades=trades))
-    return _first(content, TRADES_SHOWN, "leaving or worst")
+    return first_rows(content, TRADES_SHOWN, "leaving or worst")
 
 
 def _decisions(plan: Plan) -> list[RenderableType]:
     found = [step.decision for step in plan.decisions if step.decision]
     if all(d.gain is None for d in found):
-        return _shown(_first(tables.decisions(plan), 2 * ROWS_SHOWN))
+        return _shown(first_rows(tables.decisions(plan), 2 * ROWS_SHOWN))
 
     def row(d: Decision) -> list[object]:
         # So that the same rule reads across: it is in the book if gain - risk > hurdle.
@@ -100,18 +101,10 @@ def _decisions(plan: Plan) -> list[RenderableType]:
         f"the risk that it adds, beats the hurdle; all are {WORTH_KEY}."
     )
     return [
-        *_shown(_first(moving, ROWS_SHOWN)),
-        *(_shown(_first(overlapping, WATCHED_SHOWN, "highest gain")) if passed else []),
+        *_shown(first_rows(moving, ROWS_SHOWN)),
+        *(_shown(first_rows(overlapping, WATCHED_SHOWN, "highest gain")) if passed else []),
         text(key, "dim"),
     ]
-
-
-def _first(content: TextTable, most: int, which: str = "") -> TextTable:
-    if len(content.rows) <= most:
-        return content
-    part = f"{most} of {len(content.rows):,}" + (f", {which} first" if which else "")
-    title = f"{content.title} ({part}; --json has all)"
-    return content._replace(title=title, rows=content.rows[:most])
 
 
 def _effect(effect: Effect) -> list[RenderableType]:
@@ -128,8 +121,8 @@ def _effect(effect: Effect) -> list[RenderableType]:
     )
     return [
         text(changes or "Those are the settings that are running.", "bold"),
-        *_shown(_first(decided, ROWS_SHOWN)),
-        *_shown(_first(ordered, ROWS_SHOWN)),
+        *_shown(first_rows(decided, ROWS_SHOWN)),
+        *_shown(first_rows(ordered, ROWS_SHOWN)),
         text("Nothing was changed or sent. Open trades keep their own stops and limits.", "dim"),
     ]
 

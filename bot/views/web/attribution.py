@@ -8,8 +8,8 @@ from bot.analytics.attribution import attribution
 from bot.analytics.results import Results
 from bot.core.words import number, usd
 from bot.views.tables import TextTable, right
-from bot.views.web.charts import ACCENT, GAIN, LOSS, MUTED, Figure, bars, figure
-from bot.views.web.figures import PERCENT, dollar_bars
+from bot.views.web.charts import ACCENT, GAIN, LOSS, MUTED, Figure, bars, by_year
+from bot.views.web.figures import dollar_bars
 
 
 def money_sources(results: Results) -> dict[str, Any] | None:
@@ -43,12 +43,9 @@ def _parts(amounts: dict[str, float]) -> Figure:
 def _against_forecast(years: pd.DataFrame, column: str) -> Figure | None:
     if years.empty:
         return None
-    return figure(
+    return by_year(
         bars("Forecast", years["year"], years[f"forecast_{column}"], MUTED),
         bars("Realised", years["year"], years[column], ACCENT),
-        xaxis={"type": "category", "fixedrange": True},
-        yaxis={**PERCENT, "fixedrange": True},
-        hovermode="x unified",
     )
 
 

@@ -17,6 +17,8 @@ Figure = dict[str, Any]
 # Names that the browser replaces with the colours of its light or dark theme.
 ACCENT, SECOND, MUTED, GAIN, LOSS = "--accent", "--second", "--muted", "--gain", "--loss"
 LOSS_TO_GAIN = [[0, "--loss-fill"], [0.5, "--track"], [1, "--gain-fill"]]
+DOLLARS = {"tickformat": "$,.0f", "hoverformat": "$,.0f"}
+PERCENT = {"tickformat": ".1~%", "hoverformat": ".2%"}
 
 
 def values(data: ArrayLike, decimals: int = 5) -> list[Any]:
@@ -33,6 +35,26 @@ def values(data: ArrayLike, decimals: int = 5) -> list[Any]:
 
 def figure(*traces: Trace, **layout: Any) -> Figure:
     return {"data": list(traces), "layout": layout}
+
+
+def over_time(*traces: Trace, **layout: Any) -> Figure:
+    dates = {"type": "date", "hoverformat": "%Y-%m-%d"}
+    return figure(*traces, xaxis=dates, hovermode="x unified", **layout)
+
+
+def linked(*traces: Trace, rebase: str | None = None, **layout: Any) -> Figure:
+    """A chart that follows the page's range of dates.
+
+    Within a range, `rebase` starts the lines together: it may "scale" them to the last one's
+    level, or "shift" them to zero.
+    """
+    return over_time(*traces, meta={"linked": True, "rebase": rebase}, **layout)
+
+
+def by_year(*traces: Trace) -> Figure:
+    """Percentages, side by side."""
+    years, shares = {"type": "category", "fixedrange": True}, {**PERCENT, "fixedrange": True}
+    return figure(*traces, xaxis=years, yaxis=shares, hovermode="x unified")
 
 
 def line(

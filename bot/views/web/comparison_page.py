@@ -7,7 +7,7 @@ from bot.analytics.comparison import Comparison
 from bot.stats.arrays import Floats
 from bot.stats.performance import drawdowns
 from bot.views import comparison as words
-from bot.views.web.charts import Figure, figure, heatmap, line
+from bot.views.web.charts import PERCENT, Figure, figure, heatmap, line, over_time
 from bot.views.web.figures import CLUSTER_COLOURS
 from bot.views.web.pages import render_page
 
@@ -31,13 +31,7 @@ def comparison_charts(comparison: Comparison) -> dict[str, Figure | None]:
             line(name, run.equity["date"], of_growth(run.growth)[1:], colour)
             for (name, run), colour in zip(comparison.runs.items(), cycle(CLUSTER_COLOURS))
         )
-        return figure(
-            *lines,
-            xaxis={"type": "date", "hoverformat": "%Y-%m-%d"},
-            yaxis={"tickformat": ".1~%", "hoverformat": ".2%"},
-            hovermode="x unified",
-            height=height,
-        )
+        return over_time(*lines, yaxis=PERCENT, height=height)
 
     names = list(comparison.runs)
     return {

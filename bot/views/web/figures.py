@@ -20,15 +20,20 @@ from bot.strategy.funnel import STEPS, SYMBOL_STEPS
 from bot.views.tables import label
 from bot.views.web.charts import (
     ACCENT,
+    DOLLARS,
     GAIN,
     LOSS,
     MUTED,
+    PERCENT,
     SECOND,
     Figure,
     bars,
+    by_year,
     figure,
     heatmap,
     line,
+    linked,
+    over_time,
     points,
 )
 
@@ -41,8 +46,6 @@ CLUSTER_COLOURS = (
     *("#3d74e0", "#e08f1f", "#1fa37a", "#d9534f", "#8e63ce"),
     *("#1fa8c9", "#d65ba8", "#8a9a2b", "#a9713f", "#5c6bc0"),
 )
-DOLLARS = {"tickformat": "$,.0f", "hoverformat": "$,.0f"}
-PERCENT = {"tickformat": ".1~%", "hoverformat": ".2%"}
 
 
 def recent_equity(days: list[Day]) -> Figure | None:
@@ -50,7 +53,7 @@ def recent_equity(days: list[Day]) -> Figure | None:
         return None
     dates = [str(day.day) for day in days]
     equity = line("Equity", dates, [round(dollars(day.equity)) for day in days], width=2)
-    return _over_time(equity, yaxis=DOLLARS, height=220)
+    return over_time(equity, yaxis=DOLLARS, height=220)
 
 
 def curves(results: Results) -> dict[str, Figure | None]:
@@ -89,12 +92,9 @@ def yearly_returns(years: Sequence[Year]) -> Figure | None:
         return None
     names = [str(one.year) for one in years]
     market = np.array([one.benchmark_return for one in years], float)
-    return figure(
+    return by_year(
         bars("After costs", names, [one.net_return for one in years]),
         bars("Benchmark", names, market, MUTED),
-        xaxis={"type": "category", "fixedrange": True},
-        yaxis={**PERCENT, "fixedrange": True},
-        hovermode="x unified",
     )
 
 
@@ -188,7 +188,7 @@ def pairs_chosen(funnels: Mapping[date, Mapping[str, int]]) -> Figure | None:
     if len(funnels) < 2:
         return None
     chosen = bars("Pairs", [*map(str, funnels)], [counts["chosen"] for counts in funnels.values()])
-    return _over_time(chosen, height=180)
+    return over_time(chosen, height=180)
 
 
 def cluster_map(reset: Reset, screening: Screening) -> Figure | None:
@@ -225,20 +225,6 @@ def cluster_map(reset: Reset, screening: Screening) -> Figure | None:
 def _evenly(start: int, stop: int, most: int) -> NDArray[np.int64]:
     """Rows from the first to the last."""
     return np.linspace(start, stop - 1, min(most, stop - start)).round().astype(np.int64)
-
-
-def _over_time(*traces: Figure, **layout: object) -> Figure:
-    dates = {"type": "date", "hoverformat": "%Y-%m-%d"}
-    return figure(*traces, xaxis=dates, hovermode="x unified", **layout)
-
-
-def linked(*traces: Figure, rebase: str | None = None, **layout: object) -> Figure:
-    """A chart that follows the page's range of dates.
-
-    Within a range, `rebase` starts the lines together: it may "scale" them to the last one's
-    level, or "shift" them to zero.
-    """
-    return _over_time(*traces, meta={"linked": True, "rebase": rebase}, **layout)
 
 
 def _ranking(table: pd.DataFrame) -> Figure | None:

@@ -41,10 +41,8 @@ def message_page(title: str, message: str, **context: Any) -> str:
 def light(store: Store, health: Health) -> dict[str, str]:
     """The bot's state in a few words, for the top of every page. Green means all is well."""
     state = None if store.journal.is_new() else store.journal.state()
-    if state and state.mode == "replay":
-        return {"text": "a finished replay", "tone": "idle"}
-    if state and state.mode == "demo" and not health.running:
-        return {"text": "the demo has stopped", "tone": "idle"}
+    if idle := tables.why_idle(state.mode if state else None, health):
+        return {"text": idle, "tone": "idle"}
     if health.problem:
         return {"text": health.problem, "tone": "bad"}
     if state is None:

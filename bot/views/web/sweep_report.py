@@ -9,7 +9,7 @@ from bot.analytics.returns import compounded
 from bot.core.record import plain
 from bot.views.sweep import best_trials, costs_in_words, periods
 from bot.views.tables import TextTable, right
-from bot.views.web.charts import MUTED, Figure, bars, figure, heatmap, line
+from bot.views.web.charts import MUTED, Figure, bars, figure, heatmap, line, over_time
 from bot.views.web.pages import render_page
 
 HEAT_MAPS = 15  # every two of six settings
@@ -47,11 +47,10 @@ def sweep_charts(findings: Findings) -> dict[str, Figure]:
 
 def _growth(days: pd.DataFrame) -> Figure:
     best, ahead = (compounded(days[name])[1:] - 1 for name in ("best_return", "return"))
-    return figure(
+    return over_time(
         line("Best in hindsight", days["date"], best, MUTED, line={"dash": "dot"}),
         line("Walk-forward", days["date"], ahead, width=2),
         yaxis={"tickformat": "+.1%"},
-        hovermode="x unified",
         height=340,
     )
 
