@@ -206,6 +206,8 @@ def test_on_a_phone_two_fingers_zoom_and_one_scrolls(browser, folder):
             whole = span(moved)
             slide(pinched, [(-30, 0), (-90, 0)], [(30, 0), (90, 0)])
             assert span(moved) == pytest.approx(whole / 3, abs=5)
+            slide(pinched, [(-100, 0), (-20, 0)], [(100, 0), (20, 0)])
+            assert span(moved) == whole
         assert slide("Equity against", [(0, 60), (0, -60)]) > 50
 
 

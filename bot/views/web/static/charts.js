@@ -45,7 +45,7 @@ function followPinch(element, zoomTo) {
     const [first, last] = element.layout.xaxis.range.map((moment) => Date.parse(moment.slice(0, 10)));
     const was = (share) => from[0] + ((share - to[0]) * (from[1] - from[0])) / (to[1] - to[0]);
     const range = [0, 1].map((share) => new Date(first + was(share) * (last - first)).toISOString().slice(0, 10));
-    if (range[0] < range[1]) zoomTo(range);
+    if (range[0] < range[1]) zoomTo(...range);
   };
 }
 
@@ -61,12 +61,17 @@ function draw(element, { data, layout }, revision = "kept") {
     height: element.clientHeight,
   };
   if (IS_TOUCH && layout.xaxis?.type === "date") {
-    const zoomTo = (range) => draw(Object.assign(element, { pinched: { revision, range } }), { data, layout }, revision);
-    followPinch(element, layout.meta?.linked ? (range) => setRange(...range) : zoomTo);
+    followPinch(element, (from, to) => {
+      if (layout.meta?.linked) return setRange(from, to);
+      const isWhole = from <= data[0].x[0] && to >= data[0].x.at(-1);
+      element.pinched = isWhole ? null : { revision, range: [from, to] };
+      draw(element, { data, layout }, revision);
+    });
     if (element.pinched?.revision === revision) whole.xaxis = { ...layout.xaxis, range: element.pinched.range };
   }
   const theme = getComputedStyle(document.documentElement);
-  Plotly.react(element, prepared(data, "", theme), prepared(whole, "", theme), { displayModeBar: false, doubleClick: "autosize" });
+  const doubleClick = IS_TOUCH ? false : "autosize"; // Plotly takes a pinch for a double click
+  Plotly.react(element, prepared(data, "", theme), prepared(whole, "", theme), { displayModeBar: false, doubleClick });
 }
 
 const linkedCharts = () => widgetsIn(document).filter((element) => element.content?.layout?.meta?.linked);
