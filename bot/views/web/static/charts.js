@@ -67,7 +67,8 @@ function draw(element, { data, layout }, revision = "kept") {
       element.pinched = isWhole ? null : { revision, range: [from, to] };
       draw(element, { data, layout }, revision);
     });
-    if (element.pinched?.revision === revision) whole.xaxis = { ...layout.xaxis, range: element.pinched.range };
+    const range = element.pinched?.revision === revision ? element.pinched.range : layout.xaxis.range;
+    whole.xaxis = { ...layout.xaxis, ...(range ? { range, autorange: false } : { autorange: true }) };
   }
   const theme = getComputedStyle(document.documentElement);
   const doubleClick = IS_TOUCH ? false : "autosize"; // Plotly takes a pinch for a double click
