@@ -1,12 +1,10 @@
 """Where the money came from, and how the joint portfolio's forecasts turned out."""
 
 import math
-from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from bot.analytics.morning import latest_morning
 from bot.analytics.results import Results
 from bot.core.money import dollars
 from bot.core.record import Record
@@ -69,12 +67,14 @@ def attribution(results: Results) -> Attribution:
 def _days(results: Results) -> pd.DataFrame:
     """Each session's changes in dollars, beside its morning's forecast if it had one."""
     closes = (results.whole or results).equity.set_index("date")
-    book = _forecasts(results.store)
+    rows = queries.forecasts(results.store)
+    book = pd.DataFrame(rows, columns=["day", "equity", "gain", "risk", "factor_pnl"])
+    book = book.set_index(pd.DatetimeIndex(book.pop("day")).as_unit("s")).astype(float)
     # A morning tells what the factors did in the session before it.
-    before = closes.index.searchsorted(book.index) - 1
-    factor_pnl = book["factor_pnl"][before >= 0].groupby(closes.index[before[before >= 0]]).first()
+    told = pd.concat([book["factor_pnl"], _coming_factor_pnl(results.store)])
+    before = closes.index.searchsorted(told.index) - 1
     days = book.reindex(closes.index).assign(
-        factor_pnl=factor_pnl,
+        factor_pnl=told[before >= 0].groupby(closes.index[before[before >= 0]]).first(),
         gross=np.diff(closes["pnl"] + closes["cost"] + closes["borrow"], prepend=0),
         gross_return=closes["gross_return"],
         long_change=np.diff(closes["long_value"], prepend=0),
@@ -83,14 +83,17 @@ def _days(results: Results) -> pd.DataFrame:
     return days.loc[results.equity["date"]]
 
 
-def _forecasts(store: Store) -> pd.DataFrame:
-    """Those of past mornings, and that of the coming one."""
-    found = store.plans.forecasts()
-    if found and (coming := latest_morning(store).book):
-        found.append(coming)
-    days = pd.DatetimeIndex([one.day for one in found]).as_unit("s")
-    columns = ["equity", "gain", "risk", "factor_pnl"]
-    return pd.DataFrame(list(map(attrgetter(*columns), found)), days, columns, float)
+def _coming_factor_pnl(store: Store) -> "pd.Series[float] | None":
+    """What the next morning will record, from its signals."""
+    if (outlook := store.plans.outlook()) is None or outlook.is_executed:
+        return None
+    reset, forecast = outlook.signals.reset, outlook.signals.forecast
+    if reset is None or reset.model is None or forecast is None:
+        return None
+    moves = dict(zip(reset.model.symbols, forecast.factor_return.tolist(), strict=True))
+    lots = [lot for trade in store.book.active().values() if trade.is_held for lot in trade.lots]
+    pnl = sum(dollars(lot.value) * moves.get(lot.symbol, 0) for lot in lots)
+    return pd.Series([pnl], pd.DatetimeIndex([outlook.signals.day]).as_unit("s"), float)
 
 
 def _against_forecast(days: pd.DataFrame) -> tuple[float, float, float, float]:

@@ -4,7 +4,6 @@ from datetime import date, datetime
 
 from bot.core.config import as_settings
 from bot.core.decision import Decision
-from bot.core.forecast import BookForecast
 from bot.core.outlook import Conditions
 from bot.core.pair import Reset
 from bot.core.record import Record
@@ -25,7 +24,6 @@ class Morning(Record, frozen=True):
     reset: Reset | None = None  # if ahead: the one that they come from
     orders_at: datetime | None = None  # if ahead, and the entries could be sized
     failure: str | None = None  # of a user's sizer, as this process finds it
-    book: BookForecast | None = None  # if ahead, under the joint portfolio
 
 
 def latest_morning(store: Store) -> Morning:
@@ -48,5 +46,4 @@ def latest_morning(store: Store) -> Morning:
         reset=signals.reset,
         orders_at=conditions.now if stored.conditions else None,
         failure=str(targets.failure) if targets.failure else None,
-        book=targets.book,
     )

@@ -96,7 +96,7 @@ def _of_worth(d: Decision, book: Bets) -> list[str]:
     if d.gain is None or d.risk is None or d.hurdle is None:
         return []
     risk = f"less {d.risk:.2f} for the risk it adds"
-    if d.risk < 0:
+    if round(d.risk, 2) < 0:
         risk = f"plus {-d.risk:.2f} for the risk it offsets"
     hurdle = f"the hurdle is {d.hurdle:z.2f}"
     if d.choice in (Choice.HOLD, Choice.EXIT):

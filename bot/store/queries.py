@@ -217,10 +217,16 @@ def trade_marks(store: Store, y: str, x: str) -> list[TradeMark]:
 
 def cash_by_side(store: Store, first: date, last: date) -> tuple[Money, Money]:
     """What the fills of long lots and of short lots brought in, before costs."""
-    sql = (
-        "SELECT (side > 0) = (leg = 0), sum(fills.cash + fills.cost) FROM fills"
-        " JOIN lots USING (trade_id, symbol) JOIN trades ON id = trade_id"
-        " WHERE day BETWEEN ? AND ? GROUP BY 1"
-    )
-    cash = dict(store.db.execute(sql, first, last))
-    return cash.get(True, 0), cash.get(False, 0)
+    long, both = store.db.execute(
+        "SELECT sum(iif((side > 0) = (leg = 0), fills.cash + fills.cost, 0)),"
+        " sum(fills.cash + fills.cost) FROM trades CROSS JOIN lots ON lots.trade_id = id"
+        " JOIN fills USING (trade_id, symbol) WHERE day BETWEEN ? AND ?",
+        first,
+        last,
+    ).fetchone()
+    return (long, both - long) if both is not None else (0, 0)
+
+
+def forecasts(store: Store) -> list[tuple[str, float, float, float, float]]:
+    sql = "SELECT day, equity, gain, risk, factor_pnl FROM book_forecasts ORDER BY day"
+    return store.db.execute(sql).fetchall()

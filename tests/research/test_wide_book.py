@@ -96,7 +96,7 @@ def test_the_sides_add_up_and_match_the_orders(market, result):
     assert whole["forecast_risk"] == pytest.approx(whole["risk"], rel=0.35)
 
 
-def test_periods_add_up_to_the_run_and_its_last_session_is_split_too(result):
+def test_periods_add_up_to_the_run_and_its_last_session_is_split_too(market, result):
     days = result.equity["date"].dt.date.tolist()
     spans = [(days[0], days[20]), (days[21], days[-2]), (days[-1], days[-1])]
     parts = [attribution(Results(result.store, *span)) for span in spans]
@@ -109,6 +109,7 @@ def test_periods_add_up_to_the_run_and_its_last_session_is_split_too(result):
         assert part.own + part.factors == pytest.approx(part.gross)
     told = [one.factor_pnl for one in result.store.plans.forecasts() if one.day <= days[21]]
     assert parts[0].factors == pytest.approx(sum(told))
+    assert attribution(bot.replay(market.prices, end=days[20])).factors == pytest.approx(sum(told))
 
 
 def test_a_common_move_is_put_down_to_the_factors(market):

@@ -16,7 +16,7 @@ from bot.views.web.pair_charts import BYTES_A_MORNING, pack_pairs
 
 REPORT = "report.html"
 # Of 10 MB, Plotly and the results leave this for trades and for pairs' charts, which give way.
-ROOM, BYTES_A_TRADE, LEAST_ROOM = 3_200_000, 75, 300_000
+ROOM, BYTES_A_TRADE, LEAST_ROOM = 4_200_000, 115, 300_000
 
 
 def page_path(out: Path, name: str) -> Path:
