@@ -61,7 +61,7 @@ class Search:
     def best_way(self, leg: float) -> Changes:
         """Each watched pair at that size, long the stock that the book wants more."""
         model = self.model
-        weights = _fast(_best_way)(model.legs, self.gain - self.risk, leg)
+        weights = _fast(_best_way)(model.legs, self.gain, self.risk, leg)
         return Changes(model.legs, weights, model.pair_covariances)
 
     def apply(self, legs: Sequence[int], weights: Sequence[float]) -> None:
@@ -84,7 +84,7 @@ class Search:
 
 
 def _fast(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`plan` runs a search once, which takes far less as plain numpy than importing numba would."""
+    """`plan` runs a search once, which takes less in plain Python than importing numba would."""
     return _compiled(function) if "numba" in sys.modules else function
 
 
@@ -97,22 +97,21 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _worths(
-    legs: Any,
-    weights: Any,
-    covariances: Any,
+    legs: Sequence[int],
+    weights: Sequence[float],
+    covariances: Sequence[float],
     gain: Floats,
     risk: Floats,
     orders: Floats,
     aversion: float,
-) -> tuple[Any, Any, Any]:
-    """Of one change, or of arrays of them."""
+) -> tuple[float, float, float]:
     i, j, a, b = legs[0], legs[1], weights[0], weights[1]
-    size, order_i, order_j = np.abs(a) + np.abs(b), orders[i], orders[j]
+    size, order_i, order_j = abs(a) + abs(b), orders[i], orders[j]
     variance = a * a * covariances[0] + b * b * covariances[1] + 2 * a * b * covariances[2]
     return (
         (a * gain[i] + b * gain[j]) / size,
         (a * risk[i] + b * risk[j] + aversion / 2 * variance) / size,
-        (np.abs(order_i + a) - np.abs(order_i) + np.abs(order_j + b) - np.abs(order_j)) / size,
+        (abs(order_i + a) - abs(order_i) + abs(order_j + b) - abs(order_j)) / size,
     )
 
 
@@ -129,15 +128,28 @@ def _ranked(
     is_undecided: Flags,
     worths: Floats,
 ) -> Integers:
-    latest = _worths(legs, weights, covariances, stock_gain, stock_risk, orders, aversion)
-    for kind in range(3):
-        worths[kind] = np.where(is_undecided, latest[kind], worths[kind])
-    gain, risk, traded = latest
-    surplus = gain - risk - toll * traded - rent
-    rows = np.flatnonzero(is_undecided & (surplus > 0))
+    surplus = np.zeros(len(is_undecided))
+    for n in range(len(surplus)):
+        if is_undecided[n]:
+            gain, risk, traded = _worths(
+                (legs[0, n], legs[1, n]),
+                (weights[0, n], weights[1, n]),
+                (covariances[0, n], covariances[1, n], covariances[2, n]),
+                stock_gain,
+                stock_risk,
+                orders,
+                aversion,
+            )
+            worths[0, n], worths[1, n], worths[2, n] = gain, risk, traded
+            surplus[n] = gain - risk - toll * traded - rent
+    rows = np.flatnonzero(surplus > 0)
     return rows[np.argsort(-surplus[rows], kind="mergesort")]
 
 
-def _best_way(legs: Integers, slope: Floats, leg: float) -> Floats:
-    first = np.where(slope[legs[0]] > slope[legs[1]], leg, -leg)
-    return np.vstack((first, -first))
+def _best_way(legs: Integers, gain: Floats, risk: Floats, leg: float) -> Floats:
+    weights = np.empty(legs.shape)
+    for n in range(legs.shape[1]):
+        i, j = legs[0, n], legs[1, n]
+        weights[0, n] = leg if gain[i] - risk[i] > gain[j] - risk[j] else -leg
+        weights[1, n] = -weights[0, n]
+    return weights

@@ -31,7 +31,9 @@ class Legs(Record, frozen=True):
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> Self:
         names = [pair.y for pair in pairs] + [pair.x for pair in pairs]
-        _, first, symbols = np.unique(names, return_index=True, return_inverse=True)
+        places = {name: place for place, name in enumerate(sorted(set(names)))}
+        symbols = np.array([places[name] for name in names], np.intp)
+        _, first = np.unique(symbols, return_index=True)
         return cls(symbols, first)
 
 

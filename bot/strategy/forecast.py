@@ -45,7 +45,10 @@ class ForecastReader(NamedTuple):
         return cls(model, parameters.spread, parameters.signal.news_volume, days)
 
     def __call__(self, history: History, basket: Basket, mornings: int) -> list[ForecastReading]:
-        """Arrays here are mornings x stocks (or pairs) x days."""
+        """Arrays here are mornings x stocks (or pairs) x days.
+
+        No sum may be rounded differently in a batch of mornings, as a matrix product would.
+        """
         model, days = self.model, self.spread.fit_days
         columns = np.array([history.columns.get(symbol, -1) for symbol in model.symbols])
         bars = last_closes(history, columns, days + 1, mornings)
@@ -62,32 +65,36 @@ class ForecastReader(NamedTuple):
         fit = fit_spreads(spreads.reshape(-1, days), self.spread.iterations)
         state, width = fit.state.reshape(mornings, pairs), WIDTH * model.step
         z = np.nan_to_num((state - centres) / width).clip(-MOST_Z, MOST_Z)
-        spread, speed = spreads[..., -1].copy(), fit.B.reshape(mornings, pairs)
+        (y, x), sign = model.legs_by_name, model.orientation
+        is_stale = bars.stale_days[:, y] + bars.stale_days[:, x]
+        has_jumped = bars.jumped[:, y] + bars.jumped[:, x]
 
-        reversal = WEEK_REVERSAL * _ramp(quiet[..., -WEEK:]) + MONTH_REVERSAL * _ramp(returns)
+        ages = history.days_since(model.day) + np.arange(1 - mornings, 1)
         busy = is_news.sum(axis=2) / math.sqrt(days)
-        readings, sign, (y, x) = [], model.orientation, model.legs_by_name
-        age = history.days_since(model.day) - mornings + 1
-        # Morning by morning, so that no sum is rounded differently in a batch.
-        for n in range(mornings):
-            alone = reversal[n] + model.drift[min(age + n, len(model.drift) - 1)]
-            alone += NEWS_PREMIUM * model.volatility * (busy[n] - busy[n].mean())
-            stale, jumped = bars.stale_days[n], bars.jumped[n]
-            is_stale = stale[y] + stale[x]
-            gain = _from_pairs(model, z[n] * (is_stale == 0)) + alone - _common_part(model, alone)
-            numbers = {
-                "close_y": bars.last[n, y],
-                "close_x": bars.last[n, x],
-                "spread": sign * spread[n],
-                "state": sign * state[n],
-                "centre": sign * centres[n],
-                "z": sign * z[n],
-                "width": width,
-                "B": speed[n],
-            }
-            forecast = Forecast(gain, _common_part(model, returns[n, :, -1]))
-            readings.append(ForecastReading(forecast, numbers, is_stale, jumped[y] + jumped[x]))
-        return readings
+        alone = WEEK_REVERSAL * _ramp(quiet[..., -WEEK:]) + MONTH_REVERSAL * _ramp(returns)
+        alone += model.drift[np.minimum(ages, len(model.drift) - 1)]
+        alone += NEWS_PREMIUM * model.volatility * (busy - busy.mean(axis=1, keepdims=True))
+        gain = _from_pairs(model, z * (is_stale == 0)) + alone - _common_part(model, alone)
+        factor_return = _common_part(model, returns[..., -1].copy())
+        numbers = {
+            "close_y": bars.last[:, y],
+            "close_x": bars.last[:, x],
+            "spread": sign * spreads[..., -1],
+            "state": sign * state,
+            "centre": sign * centres,
+            "z": sign * z,
+            "width": np.broadcast_to(width, z.shape),
+            "B": fit.B.reshape(mornings, pairs),
+        }
+        return [
+            ForecastReading(
+                Forecast(gain[n], factor_return[n]),
+                {name: values[n] for name, values in numbers.items()},
+                is_stale[n],
+                has_jumped[n],
+            )
+            for n in range(mornings)
+        ]
 
     def _news(self, history: History, columns: Integers, mornings: int) -> np.ndarray:
         days, rows = self.spread.fit_days, self.volume_days + mornings - 1
@@ -109,13 +116,17 @@ def watch(pairs: Sequence[Pair], reading: ForecastReading) -> Decisions:
 
 def _from_pairs(model: StockModel, z: Floats) -> Floats:
     """A stock is pulled by the mean of its pairs, shrunk as if it had one more that is at rest."""
-    count, (first, second), pull = len(model.symbols), model.legs, model.pull * model.step * z
-    total = np.bincount(second, pull, count) - np.bincount(first, pull, count)
-    return total / (np.bincount(model.legs.ravel(), minlength=count) + 1)
+    count, pull = len(model.symbols), model.pull * model.step * z
+    first, second = model.legs[:, None] + count * np.arange(len(z))[:, None]  # a bin a morning
+    total = np.bincount(second.ravel(), pull.ravel(), count * len(z))
+    total = total - np.bincount(first.ravel(), pull.ravel(), count * len(z))
+    return total.reshape(-1, count) / (np.bincount(model.legs.ravel(), minlength=count) + 1)
 
 
 def _common_part(model: StockModel, returns: Floats) -> Floats:
-    return model.volatility * (model.basis @ (returns / model.volatility @ model.basis))
+    common = np.zeros(returns.shape)
+    _project(returns / model.volatility, model.basis, common)
+    return model.volatility * common
 
 
 def _ramp(returns: Floats) -> Floats:
@@ -137,3 +148,17 @@ def _spreads(returns: Floats, legs: Integers, spreads: Floats, centres: Floats) 
                 spreads[morning, pair, day] = level
                 total += level
             centres[morning, pair] = total / days
+
+
+@kernel
+def _project(rows: Floats, basis: Floats, projected: Floats) -> None:
+    """Add rows @ basis @ basis.T to `projected`."""
+    stocks, factors = basis.shape
+    for row in range(len(rows)):
+        scores = np.zeros(factors)
+        for stock in range(stocks):
+            for factor in range(factors):
+                scores[factor] += rows[row, stock] * basis[stock, factor]
+        for stock in range(stocks):
+            for factor in range(factors):
+                projected[row, stock] += scores[factor] * basis[stock, factor]

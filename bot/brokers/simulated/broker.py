@@ -51,9 +51,8 @@ class SimulatedBroker:
         return self.assets.get(symbol, ORDINARY if is_known else UNKNOWN)
 
     def restricted(self, symbols: Collection[str]) -> dict[str, Asset]:
-        unusual = (self.assets.keys() & symbols) | (
-            set(symbols) - self.market.prices.columns.keys()
-        )
+        unknown = frozenset(symbols).difference(self.market.prices.columns)
+        unusual = unknown.union(symbol for symbol in self.assets if symbol in symbols)
         assets = {symbol: self.asset(symbol) for symbol in unusual}
         return {symbol: a for symbol, a in assets.items() if not (a.tradable and a.shortable)}
 
