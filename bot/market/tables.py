@@ -215,6 +215,12 @@ def _parquet(path: Path) -> Table:
     metadata = pq.read_metadata(path)
     schema = metadata.schema.to_arrow_schema()
     check_limit("rows", metadata.num_rows)
+    if _needs_pandas(schema):
+        check_limit("cells in a table", metadata.num_rows * len(schema))
+        try:
+            return _frame(pd.read_parquet(path))
+        except (ValueError, LookupError, TypeError) as error:  # from damaged metadata
+            raise InputError(f"pandas cannot read it ({error!r})") from error
 
     def columns(positions: list[int], header: int) -> list[pa.ChunkedArray]:
         check_limit("cells in a table", metadata.num_rows * len(positions))
@@ -230,6 +236,14 @@ def _parquet(path: Path) -> Table:
     names = [re.sub(r"^__index_level_\d+__$", "", name).strip() for name in schema.names]
     dated = [i for i, kind in enumerate(schema.types) if pa.types.is_temporal(kind)]
     return Table([names], columns, dated=dated or [i for i, name in enumerate(names) if not name])
+
+
+def _needs_pandas(schema: pa.Schema) -> bool:
+    """Arrow takes pandas' periods for plain numbers, and cannot tell what unnamed levels hold."""
+    # A lone unnamed index is `__index_level_0__`, and the last column.
+    levels = [name for name in schema.names if name.startswith("__index_level_")]
+    is_stacked = levels and (levels != schema.names[-1:] or levels != ["__index_level_0__"])
+    return bool(is_stacked) or b'"period[' in (schema.metadata or {}).get(b"pandas", b"")
 
 
 def _frame(frame: pd.DataFrame) -> Table:

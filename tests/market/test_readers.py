@@ -288,6 +288,10 @@ def test_frames_and_their_parquet_files(tmp_path):
         bars.reset_index().sample(frac=1, random_state=0),
         bars.reset_index().astype({"symbol": "category", "date": str, "volume": "Int64"}),
         alpaca.swaplevel().rename_axis(["symbol", "timestamp"]),
+        bars.rename_axis([None, None]),
+        bars.rename_axis(["date", None]),
+        bars.swaplevel().rename_axis([None, "date"]),
+        yfinance.to_period("D"),
         yfinance,
         yfinance.swaplevel(axis="columns").rename_axis(None),
     ]:
