@@ -49,14 +49,21 @@ def parse_days(column: Distinct, name: str) -> Days:
     with suppress(pa.ArrowInvalid):  # the quick way, for ISO dates
         iso = matches(dates, r"^\d{4}-\d\d-\d\d$")
         days[iso] = dates.filter(iso).cast(pa.date32())
-    if matches(dates.filter(np.isnat(days)), r"\d").any():
+    if (unread := np.isnat(days)).any() and matches(dates.filter(unread), r"\d").any():
         days = _spelled_days(days, dates, column, name)
     # A stamp with a zone, unless at midnight, may have been moved there from its exchange's.
     if timed and (moved := matches(texts, _ZONE) & ~matches(texts, _MIDNIGHT)).any():
-        clocks = np.asarray(replace(texts.filter(moved), f"^.*?{_CLOCK}", r"1970-01-01 \1"))
-        utc = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce", cache=False)
-        days[moved] = _exchange_days(days[moved] + (utc.to_numpy("M8[s]") - np.datetime64(0, "s")))
+        days[moved] = _exchange_days(_in_utc(texts.filter(moved), days[moved]))
     return days
+
+
+def _in_utc(stamps: pa.Array, days: Days) -> NDArray[np.datetime64]:
+    """The moments of stamps with a zone, whose dates have been read as `days`."""
+    with suppress(pa.ArrowInvalid):  # the quick way, for ISO stamps
+        return np.asarray(stamps.cast(pa.timestamp("s", "UTC")))
+    clocks = np.asarray(replace(stamps, f"^.*?{_CLOCK}", r"1970-01-01 \1"))
+    utc = pd.to_datetime(clocks, format="mixed", utc=True, errors="coerce", cache=False)
+    return np.asarray(days + (utc.to_numpy("M8[s]") - np.datetime64(0, "s")))
 
 
 def _spelled_days(known: Days, dates: pa.Array, column: Distinct, name: str) -> Days:
