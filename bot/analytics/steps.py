@@ -131,7 +131,7 @@ def _of_trade(d: Decision, trade: Trade | None) -> list[str]:
     retest = f"retest p = {number(d.pvalue, '.4f')}"
     if trade:
         age += f" of {trade.max_days}" if trade.max_days else ""
-        retest += f" (abs(z) beyond {trade.parameters.stops.retest_z:g}; passes below "
+        retest += f" (abs(z) beyond {number(trade.parameters.stops.retest_z, 'g')}; passes below "
         retest += f"{trade.parameters.selection.max_pvalue:g})"
         if (limit := loss_limit(trade)) is not None:
             pnl += f" (stop at {usd(-limit)})"

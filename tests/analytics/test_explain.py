@@ -114,6 +114,11 @@ def test_a_flatten_is_the_reason_although_that_morning_said_hold():
     assert told(context, 4) == [("skip", "resting")]
 
 
+def test_a_trade_without_a_retest_is_explained():
+    context = run_to(scripted_context([3] * 5, {"stops.retest_z": "off"}), 3)
+    assert told(context, 3) == [("hold", "not_converged")]
+
+
 def test_a_day_that_the_bot_missed_is_called_missed():
     context = run_to(scripted_context([0, 3, 3, 3, 3, 3]), 1)
     context.clock.skip_to(moment(trading_day(context, 3), time(22)))
