@@ -58,8 +58,13 @@ def copy_of(folder: Path) -> Store:
 
 
 def revision(store: Store) -> tuple[object, ...]:
-    """Changes whenever the results do: a close, a reset and a trade each leave an event."""
-    sql = "SELECT (SELECT max(id) FROM events), (SELECT max(id) FROM trades), prefix FROM bot_state"
+    """Changes whenever the results do.
+
+    A close and a reset leave an event. A day that is put right later leaves none, but is no longer
+    owed.
+    """
+    newest = (f"(SELECT max(rowid) FROM {table})" for table in ("events", "trades", "fills"))
+    sql = f"SELECT {', '.join(newest)}, prefix, unmarked, unbenchmarked FROM bot_state"
     outlook = store.db.value("SELECT outlook FROM outlook") or b""  # it may hold the coming reset
     return *(store.db.execute(sql).fetchone() or ()), zlib.crc32(outlook)
 

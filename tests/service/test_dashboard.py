@@ -16,11 +16,13 @@ from structlog.testing import CapturingLogger
 from bot.core.errors import InputError
 from bot.core.health import Health
 from bot.core.sections import DashboardSettings
+from bot.engine.bookkeeping import fill_arrears
 from bot.market.synthetic import synthetic_market
 from bot.service import dashboard as module
 from bot.service.access import Access
 from bot.service.dashboard import serving
 from bot.service.health import write_heartbeat
+from bot.service.kept_pages import KeptPages
 from bot.store.queries import snapshot
 from bot.store.store import own
 from bot.views.web import live
@@ -134,6 +136,18 @@ def test_the_history_is_read_after_a_close_before_anyone_asks(context, serve, mo
         wait_for(lambda: pages and "4 sessions" in pages[-1])
         before = len(pages)
         assert get(dashboard.url + "results").text == pages[-1] and len(pages) == before
+
+
+def test_a_day_that_is_put_right_later_is_not_served_as_it_was(context, tmp_path, monkeypatch):
+    def last_benchmark(store):
+        return str(store.journal.last_day().benchmark_return)
+
+    kept, journal = KeptPages(tmp_path), context.store.journal
+    journal.update(unbenchmarked=(journal.last_day().day,))
+    assert kept.page(last_benchmark) != "0.25"
+    monkeypatch.setattr(context.market, "benchmark_return", lambda day: 0.25)
+    fill_arrears(context)
+    assert kept.page(last_benchmark) == "0.25"
 
 
 def test_a_slow_reader_sees_one_moment_and_holds_up_no_trading(context, tmp_path):
