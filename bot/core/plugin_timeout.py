@@ -39,7 +39,7 @@ def in_time(section: str, plugin: str, work: Callable[..., T], *arguments: Any) 
     # A plug-in's methods call each other, and the outermost call is the one that is timed.
     if not _LIMITED.is_set() or isinstance(threading.current_thread(), _Worker):
         return work(*arguments)
-    return _worker(section, plugin).call(lambda: work(*arguments), SECONDS[section])
+    return _workers(section, plugin).call(lambda: work(*arguments), SECONDS[section])
 
 
 class _Worker(threading.Thread):
@@ -47,31 +47,49 @@ class _Worker(threading.Thread):
 
     def __init__(self) -> None:
         super().__init__(name="plug-in", daemon=True)
-        self._calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]()
-        self._is_given_up = False  # for good, or each pair would take the whole limit again
+        self._calls = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]()
         self.start()
 
-    def call(self, work: Callable[[], T], seconds: float) -> T:
-        if not self._is_given_up:
-            self._calls.put((work, answer := Future[T]()))
-            if wait([answer], seconds).done:
-                return answer.result()
-            self._is_given_up = True
-            # An endless loop would go on taking the interpreter from the threads that trade.
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(self.ident or 0), ctypes.py_object(SystemExit)
-            )
-        raise Overdue(f"it took over {seconds:g} seconds, and is not asked again until a restart")
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        self._calls.put((work, answer := Future[T]()))
+        return answer
+
+    def end(self) -> None:
+        self._calls.put(None)
+        # An endless loop would go on taking the interpreter from the threads that trade.
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(self.ident or 0), ctypes.py_object(SystemExit)
+        )
 
     def run(self) -> None:
-        while not self._is_given_up:
-            work, answer = self._calls.get()
+        for work, answer in iter(self._calls.get, None):
             try:
                 answer.set_result(work())
             except BaseException as error:
                 answer.set_exception(error)
 
 
+class _Workers:
+    """One plug-in's. No call waits its turn, or the dashboard would use up the engine's time."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Worker] = []
+        self._is_given_up = False  # for good, or each pair would take the whole limit again
+
+    def call(self, work: Callable[[], T], seconds: float) -> T:
+        if not self._is_given_up:
+            try:
+                worker = self._idle.pop()
+            except IndexError:
+                worker = _Worker()
+            if wait([answer := worker.submit(work)], seconds).done:
+                self._idle.append(worker)
+                return answer.result()
+            self._is_given_up = True
+            worker.end()
+        raise Overdue(f"it took over {seconds:g} seconds, and is not asked again until a restart")
+
+
 @cache
-def _worker(section: str, plugin: str) -> _Worker:
-    return _Worker()
+def _workers(section: str, plugin: str) -> _Workers:
+    return _Workers()

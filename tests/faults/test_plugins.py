@@ -1,6 +1,8 @@
 """Whatever a plug-in or the file of pairs does, the daemon says so and its exits go."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -105,6 +107,15 @@ def test_a_plugin_that_waits_for_ever_holds_up_no_exit(serve, mine, impatient, n
         {"sizing.sizer": own} if name == "Sizer" else UNLISTED | {"selection.selector": own}
     )
     assert exits(bot.run_to(5)) == DUE and "took over 0.5 seconds" in bot.attention
+
+
+def test_the_dashboard_s_call_of_a_plugin_takes_none_of_the_engine_s_time(impatient):
+    both_inside = threading.Barrier(2)
+    call = partial(plugin_timeout.in_time, "sizing", "called twice")
+    call(both_inside.reset)  # a first call, as when it is loaded
+    with ThreadPoolExecutor(1) as dashboard:
+        other = dashboard.submit(call, both_inside.wait, 5)
+        assert {call(both_inside.wait, 5), other.result()} == {0, 1}
 
 
 def test_plan_answers_though_the_sizer_does_not(serve, mine, monkeypatch):
