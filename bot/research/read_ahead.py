@@ -6,7 +6,7 @@ decision: the tests compare it with the daemon, which does one morning at a time
 
 import math
 from collections.abc import Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from bot.strategy.strategy import Strategy
 from bot.strategy.universe import Universe, eligible
 
 # The first block is short, since the engine waits for it. The longest bounds the memory.
-FIRST_BLOCK_FITS, MOST_BLOCK_FITS = 2000, 16_000
+FIRST_BLOCK_FITS, MOST_BLOCK_FITS = 1500, 16_000
 MOST_MORNINGS = 63
 
 
@@ -46,6 +46,7 @@ class ReadingAhead(Strategy):
         self._chooser = ThreadPoolExecutor(1, "choose-ahead")
         self._reading: tuple[Basket, Reader[Any]] | None = None
         self._ahead: dict[date, _Place] = {}
+        self._last_reset: date | None = None  # until the one after it is under way
         self._next: _NextReset | None = None
 
     def universe(self, history: History, candidates: Collection[str]) -> Universe:
@@ -61,7 +62,7 @@ class ReadingAhead(Strategy):
             chosen = ahead.choice.result()
         else:
             chosen = super().select(history, universe, day)
-        self._choose_ahead(day)
+        self._last_reset = day
         return chosen
 
     def read(self, history: History, basket: Basket, reader: Reader[Read]) -> Read:
@@ -69,6 +70,9 @@ class ReadingAhead(Strategy):
             return super().read(history, basket, reader)
         if self._reading != (basket, reader) or history.days[-1] not in self._ahead:
             self._read_ahead(history, basket, reader)
+            if self._last_reset:
+                self._choose_ahead(self._last_reset)
+                self._last_reset = None
         block, row = self._ahead[history.days[-1]]  # kept: a morning may be read again
         reading: Read = block.result()[row]
         return reading
@@ -82,6 +86,8 @@ class ReadingAhead(Strategy):
         day, history = days[row], self.whole.before(days[row], self.warm_up)
         listed = self.prices.candidates(day, own_symbols(settings) or ())
         candidates, select = eligible(listed, settings, day), super().select
+        # The readings are needed sooner, and so have the spare core first.
+        self._chooser.submit(wait, [place.block for place in self._ahead.values()])
         universe = self._chooser.submit(super().universe, history, candidates)
         choice = self._chooser.submit(lambda: select(history, universe.result(), day))
         self._next = _NextReset(days[row - 1], candidates, universe, choice)

@@ -20,8 +20,8 @@ from numpy.typing import ArrayLike
 from bot.core.errors import InputError
 from bot.stats.arrays import FLAT, Floats
 from bot.stats.kernels import in_chunks, kernel, subroutine
-from bot.stats.simd import WIDTH, Vector, VectorArray, as_vectors, empty, full, log, sqrt, where
-from bot.stats.tridiagonal import invert, solve
+from bot.stats.simd import Vector, VectorArray, log, sqrt, where
+from bot.stats.tridiagonal import WIDTH, as_vectors, empty, full, invert, solve
 
 MIN_DAYS = 3
 # Floor of C^2 and D^2, as a share of the series' variance. At zero the likelihood is unbounded.

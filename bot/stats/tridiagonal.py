@@ -12,7 +12,11 @@ Sherman-Morrison correction for the first entry. These names work only inside ke
 from typing import NamedTuple
 
 from bot.stats.kernels import subroutine
-from bot.stats.simd import Vector, VectorArray, full
+from bot.stats.simd import Vector, VectorArray, constructors, has_avx512
+
+# Each step of a recursion waits for the one before, so it takes four registers to fill the time.
+WIDTH = 32 if has_avx512() else 16
+full, empty, as_vectors = constructors(WIDTH)
 
 # Added to a decaying term. Without it the term would end as a subnormal, which is slow.
 NEGLIGIBLE = 1e-150
