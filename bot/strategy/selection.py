@@ -1,6 +1,5 @@
 """A reset's choice of pairs: test, filter, rank, and take the best."""
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
@@ -170,7 +169,7 @@ class _Sieve:
 
     def take_best(self, anchor: date) -> list[Pair]:
         pairs: list[Pair] = []
-        uses: Counter[int] = Counter()
+        uses = [0] * len(self.symbols)
         most_uses = None if self.selection.is_listed else self.selection.max_per_symbol
         for index, y, x, mean, deviation in self._bands():
             if most_uses and max(uses[y], uses[x]) >= most_uses:
@@ -179,7 +178,8 @@ class _Sieve:
                 fate = Reason.FLAT_SPREAD
             else:
                 fate = Reason.CHOSEN
-                uses.update((y, x))
+                uses[y] += 1
+                uses[x] += 1
                 anchors = self.closes.item(y, -1), self.closes.item(x, -1)
                 band = self.hedge_ratios.item(index), mean, deviation
                 pairs.append(Pair(self.symbols[y], self.symbols[x], anchor, *anchors, *band))
