@@ -23,7 +23,7 @@ from bot.market.dates import Days, parse_days
 from bot.market.grids import Grid
 from bot.market.layouts import CLOSES, Column, Layout, NoPrices
 from bot.market.limits import LIMITS, check_limit
-from bot.market.symbols import TOTALS, spelled
+from bot.market.symbols import TOTALS, looks_like_us_ticker, spelled
 from bot.market.tables import Table
 
 Only = Collection[str] | None  # the symbols that are wanted; others may be passed over
@@ -103,11 +103,17 @@ def _check_undated(cells: pa.Table, layout: Layout, columns: list[Column]) -> No
         elif priced[i]:
             label = date or (str(cells["symbol"][i]) if layout.kind == "long" else "")
             fault = f": {date[:50]!r} is not a date" if date else " has prices but no date"
-            if not _SUMMARY.match(label):
+            if not _is_summary(label):
                 raise InputError(
                     f"row {row}{fault}: write all dates in one order, such as YYYY-MM-DD, or name "
                     "their column with --columns date=NAME"
                 )
+
+
+def _is_summary(label: str) -> bool:
+    """`Maximum` and `MAX` are, but MAXN is a stock."""
+    is_ticker = label.isupper() and looks_like_us_ticker(label)
+    return bool(_SUMMARY.fullmatch(label) if is_ticker else _SUMMARY.match(label))
 
 
 def _check_daily(cells: pa.Table, bars: Positions) -> None:

@@ -279,6 +279,12 @@ def test_overlapping_sources_merge_if_they_agree():
         load_prices(bars[:80], bars[79:] * 1.001)
 
 
+def test_a_stock_whose_symbol_starts_like_a_summary_needs_its_date(load):
+    assert days(load(CLEAN + ",MAX,1,2,3\n,Maximum,1,2,3\n")) == DAYS
+    with pytest.raises(InputError, match="row 7 has prices but no date"):
+        load(CLEAN + ",MAXN,1,2,3\n")
+
+
 def test_frames_and_their_parquet_files(tmp_path):
     bars = long_frame()
     yfinance = pd.concat({f.title(): getattr(PRICES, f) for f in bars}, axis="columns")
