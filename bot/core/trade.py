@@ -31,7 +31,6 @@ class Stage(StrEnum):
 
 
 _HELD = frozenset({Stage.OPENING, Stage.OPEN, Stage.RESIZING})
-_FINISHED = frozenset({Stage.CLOSED, Stage.ABANDONED})
 _NEVER_OPEN = frozenset({Stage.OPENING, Stage.UNWINDING, Stage.ABANDONED})
 
 
@@ -108,10 +107,6 @@ class Trade(Record, frozen=True):
     def is_held(self) -> bool:
         """Meant to be in the book, as opposed to on its way out."""
         return self.stage in _HELD
-
-    @property
-    def is_finished(self) -> bool:
-        return self.stage in _FINISHED
 
     @property
     def opened(self) -> bool:

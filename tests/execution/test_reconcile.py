@@ -155,7 +155,7 @@ def test_an_old_database_takes_in_what_happened_since_and_loses_no_cent():
     context = replace(context, store=backup)
     assert "took in 4 orders; the book matches" in ask(context, "adopt").answer
     run_to(context, 5)
-    assert {(t.exit_reason, t.is_finished) for t in context.store.book.trades()} == {
+    assert {(t.exit_reason, bool(t.exited)) for t in context.store.book.trades()} == {
         ("adopted", True)
     }
     assert context.broker.positions() == {}

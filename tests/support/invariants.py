@@ -44,7 +44,7 @@ def check_lots(store):
             assert (y.shares, x.shares) == (y.target, x.target)
             values = sorted([abs(y.shares) * y.quote, abs(x.shares) * x.quote])
             assert 0 < values[1] <= values[0] * 1.02 + 1e-9, trade
-        elif trade.is_finished:
+        elif trade.stage in ("closed", "abandoned"):
             assert y.shares == x.shares == 0
 
 
