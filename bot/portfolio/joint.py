@@ -14,6 +14,7 @@ import numpy as np
 
 from bot.core.decision import CODES, NO_DECISION, OVERLAP_FACTORS, OVERLAP_X, OVERLAP_Y, Choice
 from bot.core.forecast import BookForecast, Forecast, StockModel
+from bot.core.money import dollars
 from bot.core.reasons import Reason
 from bot.core.sections import TradeParameters
 from bot.core.trade import Trade
@@ -24,7 +25,9 @@ from bot.portfolio.sizing import nearest_shares
 BP = 1e-4
 # The Sharpe ratio that forecasts reach grows as the root of the number of stocks. These turn a
 # target for risk into the aversion and the leg that reach it.
-AVERSION, LEGS_A_TARGET, LARGEST_LEG = 0.05, 4.0, 0.05
+AVERSION, LEGS_A_TARGET, LARGEST_LEG = 0.05, 2.0, 0.05
+# Under this many dollars, whole shares undo what fine legs gain. Such legs are up to doubled.
+FINE_LEG_DOLLARS = 800
 # A fill's cost is spread over the days that the gain lasts, and dearer fills make longer trades.
 TOLL, USUAL_FILL_BPS = 1.0 * BP, 5.0
 RENT = 0.2 * BP  # without it, lots that cancel each other would fill the gross limit
@@ -38,13 +41,16 @@ class Appetite(NamedTuple):
     entry_rent: float
 
     @classmethod
-    def of(cls, parameters: TradeParameters, stocks: int, max_symbol: float | None) -> Self:
+    def of(
+        cls, parameters: TradeParameters, stocks: int, capital: float, max_symbol: float | None
+    ) -> Self:
         target, breadth = parameters.portfolio.risk, math.sqrt(stocks)
         toll = TOLL * math.sqrt(max(parameters.costs.fill_bps, 1) / USUAL_FILL_BPS)
-        largest = min(LARGEST_LEG, (max_symbol or math.inf) / 2)  # whole shares need the room
+        fine = LEGS_A_TARGET * target / breadth
+        leg = min(max(fine, FINE_LEG_DOLLARS / max(capital, 1)), 2 * fine)
         return cls(
             aversion=AVERSION * breadth / target,
-            leg=parameters.sizing.leg or min(LEGS_A_TARGET * target / breadth, largest),
+            leg=parameters.sizing.leg or min(leg, LARGEST_LEG, (max_symbol or math.inf) / 2),
             toll=toll,
             entry_rent=RENT + (parameters.signal.entry / USUAL_ENTRY - 1) * (toll + RENT),
         )
@@ -58,7 +64,8 @@ def joint(draft: Draft, model: StockModel, forecast: Forecast) -> BookForecast |
         parameters = next(own, parameters)
     if not parameters.is_joint or draft.holdings.equity <= 0:
         return None
-    appetite = Appetite.of(parameters, len(model.symbols), draft.settings.risk.max_symbol)
+    capital, max_symbol = dollars(draft.holdings.state.capital), draft.settings.risk.max_symbol
+    appetite = Appetite.of(parameters, len(model.symbols), capital, max_symbol)
     book = _JointBook(draft, model, forecast, appetite)
     book.close_unwanted()
     if draft.signals.reset and draft.signals.reset.is_joint:

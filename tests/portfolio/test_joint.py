@@ -64,7 +64,7 @@ def plain_morning(signals, holdings, prices, settings, stopped):
         held.remove(key)
         closed.append(key)
 
-    leg = min(4 * target / root, 0.05) * equity
+    leg = sorted([2 * target / root, 800 / settings.account.cash, 4 * target / root])[1] * equity
     free = [p.key for p in signals.reset.pairs if p.name not in holdings.state.resting]
     free, opened = [key for key in free if key not in lots], {}
 
@@ -113,6 +113,7 @@ def mornings(seed, settings, days):
     [
         (0, {}),
         (1, {"account.cash": 10_000, "stops.max_loss": 0.03}),
+        (3, {"account.cash": 40_000}),
         (2, {"signal.entry": 1.5, "costs.fill_bps": 2, "portfolio.risk": 0.02}),
     ],
 )

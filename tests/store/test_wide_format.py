@@ -23,7 +23,6 @@ SETTINGS = {
     "selection.max_pvalue": 0.9,
     "signal.max_days": 3,
     "signal.entry": 1,
-    "sizing.leg": 0.0245,
 }
 POSITIONS = {"ZZAA": -217, "ZZAB": -185, "ZZAD": 38, "ZZAE": 108, "ZZAF": 117}
 
