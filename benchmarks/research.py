@@ -29,8 +29,10 @@ def _study_rows(case: Case) -> Iterator[Row]:
     least = run([sys.executable, "-c", loading], case.folder).seconds
     yield Row("`study`", commanded(case, f"study {PAIR} long.csv").seconds, size, peer, least)
     least = median_seconds(lambda: bot.load_prices(file, symbols=legs), repeats=3)
-    ours = median_seconds(lambda: bot.study(PAIR, file).summary, repeats=3)
+    ours = median_seconds(lambda: bot.study(PAIR, file).statistics, repeats=3)
     yield Row("`bot.study`", ours, size, peer, least)
+    ours = median_seconds(lambda: bot.study(PAIR, file).summary, repeats=3)
+    yield Row("`bot.study`, with its trades", ours, size, peer, least)
 
 
 def _compare_rows(case: Case) -> Iterator[Row]:
