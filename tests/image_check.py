@@ -18,6 +18,7 @@ from bot.market.synthetic import synthetic_market
 from bot.service.health import read_health
 from bot.store.store import visit
 from tests.support.command import wait_for
+from tests.support.fake_alpaca.__main__ import RunningClock
 from tests.support.fake_alpaca.server import KEYS, fake_alpaca
 from tests.support.invariants import check_all
 
@@ -41,7 +42,9 @@ def build():
 def check(container, command, state):
     simulated = SimulatedPrices(synthetic_market().prices)
     session = simulated.sessions[-100]
-    with fake_alpaca(simulated, session.open + timedelta(minutes=6)) as fake:
+    now = session.open + timedelta(minutes=6)
+    # Its time must pass: the client paces a wide morning's requests by it.
+    with fake_alpaca(simulated, now, clock=RunningClock(now, speed=1)) as fake:
         environment = KEYS | {"PAIRSBOT_ALPACA__URL": fake.url, "PAIRSBOT_DASHBOARD__PORT": "0"}
         environment["PAIRSBOT_SIGNAL__ENTRY"] = "0.5"  # so that it trades on its first day
         options = [f"--env={name}={value}" for name, value in environment.items()]
@@ -62,7 +65,8 @@ def check(container, command, state):
             assert runner.wait(70) == 0
             assert subprocess.call([*inside, "pairsbot", "health"]) == 1
             fake.clock.skip_to(session.close + timedelta(minutes=30))
-        assert kernels() == compiled != [], "the kernels were compiled again"
+        again = set(kernels()) - set(compiled)
+        assert compiled and not again, f"these kernels were compiled again: {again}"
         with visit(state) as store:
             assert store.book.active()
             check_all(store, fake.broker)
