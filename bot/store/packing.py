@@ -166,6 +166,7 @@ def encode(record: Record) -> bytes:
 def decode(content: bytes, kind: type) -> Any:
     def array(_: type, plain: Any) -> NDArray[Any]:
         dtype, shape, values = plain
-        return np.frombuffer(values, dtype).reshape(shape)
+        # A copy can be written: for a read-only array, numba would compile each kernel again.
+        return np.frombuffer(values, dtype).reshape(shape).copy()
 
     return msgspec.msgpack.decode(content, type=kind, dec_hook=array)
