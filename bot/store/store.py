@@ -174,7 +174,8 @@ def _refuse_strangers(db: Database, path: Path) -> None:
 
 
 def _migrate(db: Database, folder: Path) -> None:
-    db.utils.enable_wal()
-    if 0 < len(_applied(db)) < len(MIGRATIONS):
-        back_up(db, folder, "before-migration")
-    migrate(db.utils)
+    db.value("PRAGMA journal_mode = WAL")
+    if len(applied := _applied(db)) < len(MIGRATIONS):
+        if applied:
+            back_up(db, folder, "before-migration")
+        migrate(db.utils)

@@ -82,7 +82,7 @@ def busy_stretch(fuse, faults=None, make=scripted):
     context = replace(context, broker=Wire(broker))
     for name in BROKER_CALLS:
         fuse.wrap(context.broker, name)
-    for name in ("write", "upsert", "commit"):
+    for name in ("write", "upsert_columns", "commit"):
         fuse.wrap(db, name)
     try:
         Engine(context).run_until()

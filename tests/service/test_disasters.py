@@ -71,7 +71,7 @@ class Operator:
         with self._monkeypatch.context() as patch:
             patch.setattr(clock, "skip_to", skip_or_stop)
             daemon = partial(Daemon, tick_seconds=0.001, stopping=stopping)
-            patch.setattr("bot.service.daemon.Daemon", daemon)
+            patch.setattr("bot.service.paper.Daemon", daemon)
             return self.types("run", state=state)
 
     def sent(self):

@@ -96,7 +96,12 @@ def _on_cores(
         yield from outcomes
     except KeyboardInterrupt as interrupt:
         if outcomes is not None:
-            outcomes.throw(interrupt)  # so that joblib ends the workers
+            # joblib then ends the workers. Its thread may trip over a task that it has dropped.
+            hook, threading.excepthook = threading.excepthook, lambda _: None
+            try:
+                outcomes.throw(interrupt)
+            finally:
+                threading.excepthook = hook
         raise
     except BrokenExecutor:
         raise PairsbotError(
