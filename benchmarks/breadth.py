@@ -127,8 +127,8 @@ def _commands(case: Case) -> Iterator[tuple[str, Run]]:
     def has_decided() -> bool:
         return read_health(case.folder / "paper").next_job == "close"
 
-    with _fake_server(case.wide_stocks) as environment:
-        for work, rest in ON_THE_FAKE_SERVER.items():
+    for work, rest in ON_THE_FAKE_SERVER.items():
+        with _fake_server(case.wide_stocks) as environment:  # each has the rate limit to itself
             command = [*PAIRSBOT, *f"{work} {rest}".split()]
             yield work, run(command, case.folder, has_decided, **environment)
 

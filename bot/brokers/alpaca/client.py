@@ -23,9 +23,9 @@ from bot.execution.ports import Clock
 PAPER_HOST = "https://paper-api.alpaca.markets"
 DATA_HOST = "https://data.alpaca.markets"
 TIMEOUT_SECONDS = (5.0, 20.0)  # to connect, and between bytes
-# 160 a minute, of 200: the rest is for the clock and for commands beside the daemon. In a short
-# window, so that no wait is long enough for a quote to go stale.
-REQUESTS_A_WINDOW, WINDOW = 40, timedelta(seconds=15)
+REQUESTS_A_MINUTE = 160  # of 200: the rest is for the clock and for commands beside the daemon
+# Orders are paced over a short window, so that no wait is long enough for their quotes to go stale.
+TRADING_WINDOW, DATA_WINDOW = timedelta(seconds=15), timedelta(minutes=1)
 RETRY_PAUSES = (1.0, 3.0)
 
 # Matched whole, not parsed: libraries disagree about which host an odd address names.
@@ -56,10 +56,12 @@ class NotEntitled(Unavailable, InputError):
 
 
 class Host:
-    def __init__(self, sdk: RESTClient, keys: Keys, clock: Clock, is_loopback: bool) -> None:
-        self._sdk, self._keys, self._clock = sdk, keys, clock
+    def __init__(
+        self, sdk: RESTClient, keys: Keys, clock: Clock, window: timedelta, is_loopback: bool
+    ) -> None:
+        self._sdk, self._keys, self._clock, self._window = sdk, keys, clock, window
         self.date = ""  # the Date header of the last reply
-        self._sent: deque[datetime] = deque(maxlen=REQUESTS_A_WINDOW)
+        self._sent = deque[datetime](maxlen=REQUESTS_A_MINUTE * window // timedelta(minutes=1))
         sdk._retry = 0  # it would send an order again after a 504
         session: Any = sdk._session
         session.request = partial(session.request, timeout=TIMEOUT_SECONDS)
@@ -87,8 +89,8 @@ class Host:
 
     def send(self, request: Callable[[Any], Any], read: Callable[[Any], T]) -> T:
         """Make a request exactly once, as soon as the rate limit allows."""
-        if len(self._sent) == REQUESTS_A_WINDOW:
-            wait = min(self._sent[0] + WINDOW - self._clock.now(), WINDOW)
+        if len(self._sent) == self._sent.maxlen:
+            wait = min(self._sent[0] + self._window - self._clock.now(), self._window)
             self._clock.sleep(max(wait.total_seconds(), 0))
         try:
             return self.send_now(request, read)
@@ -150,13 +152,13 @@ def addresses(settings: AlpacaSettings) -> tuple[str, str]:
 
 def trading_host(settings: AlpacaSettings, keys: Keys, clock: Clock) -> Host:
     sdk = TradingClient(keys.id, keys.secret, raw_data=True, url_override=addresses(settings)[0])
-    return Host(sdk, keys, clock, settings.url is not None)
+    return Host(sdk, keys, clock, TRADING_WINDOW, settings.url is not None)
 
 
 def data_host(settings: AlpacaSettings, keys: Keys, clock: Clock) -> Host:
     url = addresses(settings)[1]
     sdk = StockHistoricalDataClient(keys.id, keys.secret, raw_data=True, url_override=url)
-    return Host(sdk, keys, clock, settings.url is not None)
+    return Host(sdk, keys, clock, DATA_WINDOW, settings.url is not None)
 
 
 def _message(body: str) -> str:
