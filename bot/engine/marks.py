@@ -105,7 +105,9 @@ def _borrow(
     for symbol, lots in shorts.items():
         trade_id, lot = lots[0]
         close = closes.get(symbol)
-        if close is None or is_jump(close, lot.believed or lot.mark, ABSURD_RATIO):
+        if close is None or (
+            is_jump(close, lot.mark, ABSURD_RATIO) and is_jump(close, lot.price, ABSURD_RATIO)
+        ):
             close = lot.price
         fee = costs.borrow(-held[symbol] * close)
         if len(lots) == 1:

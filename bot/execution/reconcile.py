@@ -44,12 +44,12 @@ class Reconciler:
         """Block the symbols in which the account is not what the book says, and free the others."""
         book = self.store.book
         others = self._check_orders()
-        rivals = {report.symbol for report in others if self._is_rival(report) and report.filled}
-        blocks = self._read_positions(rivals)
+        filled = [report for report in others if report.filled]
+        blocks = self._read_positions(filled)
         if doubts := [symbol for symbol, block in blocks.items() if self._may_be_ours(block)]:
             self._ask_after_old_orders(doubts)
             self.clock.sleep(SECOND_LOOK_SECONDS)
-            blocks = self._read_positions(rivals, is_final=True)
+            blocks = self._read_positions(filled, is_final=True)
         for report in others:
             block = blocks.get(report.symbol) or Block.of_outside_shares(report.symbol, 0)
             if not report.is_done and block.kind != "mismatch":
@@ -133,13 +133,17 @@ class Reconciler:
                     if report := self.broker.look_up(order.id):
                         self.orders.take_report(order, report)
 
-    def _read_positions(self, rivals: Collection[str], is_final: bool = False) -> dict[str, Block]:
-        """`rivals` are the symbols that another pairsbot has traded, which explains a surplus."""
+    def _read_positions(self, others: list[Report], is_final: bool = False) -> dict[str, Block]:
+        """`others` are the recent orders with fills that are not ours."""
         book, positions = self.store.book, self.broker.positions()
         held, known = book.held(), book.blocks()
-        # Believed, a reply that is empty by mistake would block every exit as a mismatch.
-        if is_final and not positions and any(held.values()) and self.broker.account().is_invested:
+        # Believed, a reply that is empty by mistake would block every exit as a mismatch, or let a
+        # trade open on top of the owner's shares.
+        is_shared = bool(others) or any(block.outside for block in known.values())
+        is_doubted = is_final if any(held.values()) else is_shared
+        if not positions and is_doubted and self.broker.account().is_invested:
             raise Unavailable("the broker lists no positions, though the account has some")
+        rivals = {report.symbol for report in others if self._is_rival(report)}
         in_motion = {order.symbol for order in self.store.orders.live().values()}
         blocks = {symbol: known[symbol] for symbol in in_motion if symbol in known}
         differing = {symbol for symbol, _ in positions.items() ^ held.items()}

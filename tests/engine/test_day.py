@@ -332,3 +332,11 @@ def test_the_preview_foretells_the_orders_and_changes_nothing():
     run_to(context, 1)
     assert {order.symbol: order.shares for order in orders} == context.broker.positions()
     assert preview(context, session) is None
+
+
+def test_borrow_follows_a_crash_that_goes_on():
+    falling = stretched([3, 3, 3, 3])
+    falling[-2:] *= 0.4, 0.2
+    context = pairs_context(prices_of({"AAA": falling, "BBB": flat(4)}), ["AAA/BBB"])
+    (trade,) = run_to(context, 3).store.book.trades()
+    assert trade.is_held and trade.borrow == context.broker.records.balances.borrow_paid > 0

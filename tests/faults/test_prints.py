@@ -73,6 +73,22 @@ def test_an_empty_list_of_positions_holds_up_no_exit_when_the_legs_cancel_out(se
     assert bot.run_to(8).exits() == ON_TIME
 
 
+@pytest.mark.parametrize("bought", [0, 3])
+def test_an_empty_list_of_positions_opens_nothing_on_top_of_the_owner_s_shares(serve, bought):
+    bot = serve(pair_prices([0, 0, 0, 3, 3, 3])).run_to(bought, time(15))
+    bot.fake.user_order("BBB", 10)
+    bot.fake.down("positions", "empty", bot.at(3, time(15)), bot.at(5))
+    assert not bot.run_to(5).store.book.trades()
+
+
+def test_closes_that_are_missing_for_good_are_no_outage(serve):
+    bot = serve(pair_prices(Z))
+    for symbol in ("AAA", "BBB"):
+        bot.fake.data.misprints[symbol][bot.days[2]] = math.nan
+    assert bot.run_to(8).exits() == ON_TIME
+    assert not bot.store.journal.events_of("closes") and not bot.store.journal.troubles()
+
+
 @pytest.mark.parametrize("factor", [100, 0.01])
 def test_one_false_equity_changes_no_result_and_no_size(serve, factor):
     def misstate(account):

@@ -89,8 +89,11 @@ class AlpacaMarket:
         return {symbol: price for symbol, quote in quotes.items() if (price := quote.price(now))}
 
     def closes(self, symbols: Collection[str], day: date) -> dict[str, float]:
-        found = self._bars.fetch(symbols, self._finished(day, 1), "raw")
-        if len(symbols) > 1 and not found:
+        days = self._finished(day, 1)
+        found = self._bars.fetch(symbols, days, "raw")
+        # A few stocks may all have been halted. The benchmark tells that from an empty reply.
+        witnesses = {*symbols, self._settings.alpaca.benchmark}
+        if len(symbols) > 1 and not found and not self._bars.fetch(witnesses, days, "raw"):
             raise Unavailable(NO_BARS)
         return {symbol: series.close.item() for symbol, series in found.items()}
 
