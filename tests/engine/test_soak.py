@@ -192,7 +192,8 @@ def run_seed(folder, seed):
         )
         assert not state.entry_blocks and not store.journal.events_of("mismatch")
         assert state.capital == pytest.approx(soak.funded, abs=1000 * DOLLAR)
-        assert store.book.trades()
+        # The same can leave no pair to trade, and that is told.
+        assert store.book.trades() or store.journal.events_of("no_pairs")
         assert len(store.journal.days()) == len(soak.sessions)
         invariants.check_days(store, fake.broker, within=max(soak.funded, money(1e5)) / 200)
 
